@@ -1,0 +1,1 @@
+"""Run single-pass multimodal (CTP) robot policies on ROS 2."""

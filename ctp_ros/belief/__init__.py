@@ -1,0 +1,1 @@
+"""ETBT and peak selection."""

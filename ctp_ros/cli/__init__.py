@@ -1,0 +1,1 @@
+"""The ctp command: arguments only, with heavy imports deferred."""

@@ -1,0 +1,1 @@
+"""Splicing, interpolation, limits and watchdogs."""

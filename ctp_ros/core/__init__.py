@@ -1,0 +1,1 @@
+"""Types, the model contract, the robot file and observation assembly."""

@@ -1,0 +1,172 @@
+"""What a model needs and gives, stored as JSON in the metadata of its ONNX file.
+
+The graph takes `state` (1, history, state joints) float32 and one (1, height, width, 3) uint8 RGB
+`image_<i>` per camera. It gives absolute `trajectories` (1, K, H, D), `masses` (1, K) and `scales`
+(1, K). Normalisation and the action transform are inside the graph.
+"""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.settings import (
+    Count,
+    Finite,
+    Fraction,
+    Positive,
+    Settings,
+    convert_settings,
+)
+from ctp_ros.core.types import Floats
+
+METADATA_KEY = "ctp_ros"
+FORMAT = 1
+OUTPUTS = ("trajectories", "masses", "scales")
+
+Decoder = Literal["etbt", "etbt-paper", "argmax"]
+Forks = Literal["sample", "likeliest"]
+
+
+class Channel(Settings, frozen=True):
+    """One state or action dimension, as seen in the training data.
+
+    Attributes:
+        unit: "rad", "m", "fraction" (a gripper: 0 closed, 1 open), or "" if the data did not say.
+        mean, scale: Its normalisation. For a relative action, that of the offset from the state.
+        range: The least and greatest value.
+        start: The same over the first sample of each episode.
+    """
+
+    name: str
+    unit: str
+    mean: Finite
+    scale: Positive
+    range: tuple[Finite, Finite]
+    start: tuple[Finite, Finite]
+
+
+class CameraInput(Settings, frozen=True):
+    """One image input.
+
+    Attributes:
+        aspect: Width over height of the training images, before resizing.
+        thumbnail: A PNG of the mean first frame of the training episodes.
+    """
+
+    name: str
+    width: Count
+    height: Count
+    aspect: Positive
+    thumbnail: bytes = b""
+
+
+class BeliefSettings(Settings, frozen=True):
+    """How to choose among peaks. Greek letters are those of the CTP paper's equations 9 to 11.
+
+    Attributes:
+        temperature: tau, the softness of the correspondence.
+        retention: rho, the weight of history in the prior.
+        evidence_power: beta, the exponent on the masses.
+        evidence_ratio: gamma. History is released if another peak is this much likelier.
+        min_continuation: eta. History is released if no peak continues it with this probability.
+        cost_floor: The typical cost of a true continuation, calibrated on held-out episodes.
+        cost_limit: History is released if the best continuation costs more. Also calibrated.
+        min_mass: Lighter peaks are barely trained, and are never chosen.
+        soft: Carry the whole belief to the next replan, not only the executed peak.
+    """
+
+    decoder: Decoder = "etbt"
+    forks: Forks = "sample"
+    normalisation: Literal["row", "sinkhorn"] = "row"
+    temperature: Positive = 0.25
+    retention: Fraction = 0.9
+    evidence_power: Positive = 1.0
+    evidence_ratio: Positive = 10.0
+    min_continuation: Fraction = 0.3
+    cost_floor: Positive = 0.05
+    cost_limit: Positive = 2.0
+    min_mass: Fraction = 0.02
+    soft: bool = False
+
+
+class Contract(Settings, frozen=True):
+    """Everything a robot needs to know about a model.
+
+    Attributes:
+        history: State samples per observation, `1 / rate` apart.
+        horizon: Points per chunk, `1 / rate` apart, the first at the observation's stamp.
+        parameters: The size of the network.
+        replan_rate: Replans per second, unless the user chooses another rate.
+    """
+
+    format: int
+    state: tuple[Channel, ...]
+    action: tuple[Channel, ...]
+    cameras: tuple[CameraInput, ...]
+    history: Count
+    horizon: Count
+    rate: Positive
+    num_peaks: Count
+    parameters: int
+    belief: BeliefSettings
+    replan_rate: Positive
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.state)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.action)
+
+    @property
+    def action_scales(self) -> Floats:
+        """(D,) factors that turn a peak's scale into each joint's unit."""
+        return np.array([channel.scale for channel in self.action])
+
+    @property
+    def history_offsets(self) -> Floats:
+        """(history,) times of the state samples, relative to the observation's stamp."""
+        return np.arange(1 - self.history, 1) / self.rate
+
+    @property
+    def chunk_offsets(self) -> Floats:
+        """(horizon,) times of a chunk's points, relative to the observation's stamp."""
+        return np.arange(self.horizon) / self.rate
+
+    @property
+    def duration(self) -> float:
+        """Seconds from a chunk's first point to its last."""
+        return (self.horizon - 1) / self.rate
+
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The graph's inputs: the state, then the cameras in order."""
+        images = {f"image_{i}": (1, c.height, c.width, 3) for i, c in enumerate(self.cameras)}
+        return {"state": (1, self.history, len(self.state)), **images}
+
+    def output_shapes(self) -> dict[str, tuple[int, ...]]:
+        per_peak = (1, self.num_peaks)
+        shapes = ((*per_peak, self.horizon, len(self.action)), per_peak, per_peak)
+        return dict(zip(OUTPUTS, shapes, strict=True))
+
+    def to_json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def parse_contract(text: str, origin: str) -> Contract:
+    """Reads a contract from the metadata of the model file `origin`."""
+    try:
+        raw = msgspec.json.decode(text, type=dict)
+    except msgspec.DecodeError as error:
+        raise CtpError(f"{origin} has damaged metadata ({error}). Export it again.") from None
+    if raw.get("format") != FORMAT:
+        raise CtpError(
+            f"{origin} has model format {raw.get('format')}, and this ctp_ros reads format "
+            f"{FORMAT}. Upgrade ctp_ros."
+        )
+    try:
+        return convert_settings(raw, Contract, origin)
+    except CtpError as error:
+        raise CtpError(f"{error} Its metadata is incomplete; export it again.") from None

@@ -1,0 +1,62 @@
+"""Turns sensor messages into readings. Messages from rclpy and from bags look the same here."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from ctp_ros.core.images import decode_image
+from ctp_ros.core.robot import Robot
+from ctp_ros.core.types import Frame, JointReading
+
+
+def stamp_seconds(stamp: Any) -> float:
+    """A builtin_interfaces Time or Duration in seconds."""
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def split_seconds(seconds: float) -> tuple[int, int]:
+    """The `sec` and `nanosec` of a Time or Duration; the inverse of `stamp_seconds`."""
+    whole = math.floor(seconds)
+    carry, nanosec = divmod(round((seconds - whole) * 1e9), 1_000_000_000)
+    return whole + carry, nanosec
+
+
+def read_frame(message: Any, name: str, robot: Robot) -> Frame:
+    """The frame in an Image or CompressedImage of the camera `name`."""
+    camera = robot.cameras[name]
+    stamp = stamp_seconds(message.header.stamp) - camera.latency
+    return Frame(stamp, name, decode_image(message, name, camera))
+
+
+class JointMap:
+    """Renames and rescales JointState messages as a robot file says.
+
+    Args:
+        role: "state" for measured positions, "action" for a demonstration's actions.
+    """
+
+    def __init__(self, robot: Robot, role: Literal["state", "action"] = "state") -> None:
+        self._wires: dict[str, dict[str, tuple[str, float, float]]] = {}
+        for group in robot.groups.values():
+            own_topic = group.action_topic if role == "action" else None
+            wires = self._wires.setdefault(own_topic or group.state_topic, {})
+            for name, joint in group.joints.items():
+                wire = joint.action if own_topic else joint.state
+                zero, one = wire.range
+                wires[wire.name or joint.state.name or name] = (name, zero, one - zero)
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return tuple(self._wires)
+
+    def read(self, topic: str, message: Any) -> JointReading:
+        """The robot's joints in a message from `topic`. Unknown and non-finite ones are left out."""
+        wires = self._wires[topic]
+        names, positions = [], []
+        for driver_name, value in zip(message.name, message.position, strict=False):
+            if driver_name in wires and math.isfinite(value):
+                name, zero, span = wires[driver_name]
+                names.append(name)
+                positions.append((value - zero) / span)
+        return JointReading(stamp_seconds(message.header.stamp), tuple(names), np.array(positions))

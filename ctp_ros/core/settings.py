@@ -1,0 +1,112 @@
+"""Reads YAML settings into validated, frozen structs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from ruamel.yaml import YAML, YAMLError
+
+from ctp_ros.core.errors import CtpError, suggest
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000
+MAX_DEPTH = 20
+
+# The upper bounds keep out infinity; NaN fails every bound.
+Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e12)]
+NonNegative = Annotated[float, msgspec.Meta(ge=0, lt=1e12)]
+Finite = Annotated[float, msgspec.Meta(gt=-1e12, lt=1e12)]
+Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Count = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Base of everything read from a user's file: immutable, with unknown keys refused."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def load_settings(path: Path, kind: type[S]) -> S:
+    """Reads the YAML file at `path` as a `kind`."""
+    if path.stat().st_size > MAX_BYTES:
+        raise CtpError(f"{path} is over {MAX_BYTES} bytes. Is it the right file?")
+    return parse_settings(path.read_bytes(), kind, str(path))
+
+
+def parse_settings(text: str | bytes, kind: type[S], origin: str) -> S:
+    """Parses YAML (or JSON) `text` as a `kind`. Errors start with `origin`."""
+    try:
+        raw = YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        raise CtpError(f"{origin} is not valid YAML: {error}") from None
+    except RecursionError:
+        raise CtpError(f"{origin} nests more than {MAX_DEPTH} levels deep.") from None
+    return convert_settings({} if raw is None else raw, kind, origin)
+
+
+def convert_settings(raw: Any, kind: type[S], origin: str) -> S:
+    """Validates plain dicts and lists as a `kind`."""
+    # Aliases can make a small file expand without bound, so count before converting.
+    for count, depth in enumerate(_depths(raw, 0)):
+        if count > MAX_VALUES or depth > MAX_DEPTH:
+            raise CtpError(f"{origin} has over {MAX_VALUES} values or {MAX_DEPTH} levels.")
+    try:
+        return msgspec.convert(raw, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise CtpError(f"{origin}: {_explain(raw, kind, error)}") from None
+
+
+def _children(raw: Any) -> list[Any]:
+    return list(raw.values()) if isinstance(raw, dict) else raw if isinstance(raw, list) else []
+
+
+def _depths(raw: Any, depth: int) -> Iterator[int]:
+    yield depth
+    for child in _children(raw):
+        yield from _depths(child, depth + 1)
+
+
+def _explain(raw: Any, kind: type, error: msgspec.ValidationError) -> str:
+    """Rewrites msgspec's message with the full key path and, for a misspelling, a suggestion."""
+    problem, _, path = str(error).partition(" - at `$")
+    shape: Any = msgspec.inspect.type_info(kind)
+    keys = []
+    for field, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", path):
+        shape = _narrow(shape, raw)
+        if field:
+            key, shape = field, next(f.type for f in shape.fields if f.encode_name == field)
+        elif index == "...":  # msgspec leaves out which key of a mapping failed.
+            shape = shape.value_type
+            key = next(name for name in raw if not _fits(raw[name], shape))
+        else:
+            key, shape = int(index), getattr(shape, "item_type", None)
+        keys.append(str(key))
+        raw = raw[key]
+    where = f"'{'.'.join(keys)}'" if keys else "the top level"
+    if unknown := re.match(r"Object contains unknown field `(.*)`", problem):
+        known = [field.encode_name for field in _narrow(shape, raw).fields]
+        return f"unknown key '{unknown[1]}' in {where}. {suggest(unknown[1], known)}"
+    if isinstance(shape := _narrow(shape, raw), msgspec.inspect.LiteralType):
+        return f"{where} cannot be {raw!r}. {suggest(str(raw), map(str, shape.values))}"
+    found = "" if isinstance(raw, dict) else f" (found {raw!r})"
+    return f"in {where}: {problem.rstrip('.')}{found}."
+
+
+def _narrow(shape: Any, raw: Any) -> Any:
+    """The member of a union that `raw` was meant to be."""
+    if not isinstance(shape, msgspec.inspect.UnionType):
+        return shape
+    plain = (msgspec.inspect.NoneType, msgspec.inspect.LiteralType)
+    members = [each for each in shape.types if not isinstance(each, plain)]
+    return members[0] if members and _children(raw) else shape.types[0]
+
+
+def _fits(raw: Any, shape: Any) -> bool:
+    try:
+        msgspec.convert(raw, getattr(shape, "cls", float), strict=False)
+    except msgspec.ValidationError:
+        return False
+    return True

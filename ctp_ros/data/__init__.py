@@ -1,0 +1,1 @@
+"""Bags, data sets and training windows."""

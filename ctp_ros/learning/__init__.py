@@ -1,0 +1,1 @@
+"""Networks, DAPS, training and export."""

@@ -1,0 +1,1 @@
+"""The rqt plugin and its Qt widget."""

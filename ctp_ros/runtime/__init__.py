@@ -1,0 +1,1 @@
+"""The ONNX session, the agent and replan timing."""

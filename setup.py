@@ -1,0 +1,64 @@
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+SHARE = "share/ctp_ros"
+
+setup(
+    name="ctp_ros",
+    version="0.1.0",
+    description="Run single-pass multimodal (CTP) robot policies on ROS 2.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["ctp_ros*"]),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/ctp_ros"]),
+        (SHARE, glob("*.xml")),
+        *(
+            (f"{SHARE}/{folder}", [str(file) for file in Path(folder).iterdir() if file.is_file()])
+            for folder in ("launch", "config", "config/robots", "models")
+        ),
+    ],
+    install_requires=[
+        "mcap>=1.2",
+        "msgspec>=0.18",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.8,<5",
+        "rosbags>=0.11",
+        "ruamel.yaml>=0.18",
+        "ruckig>=0.14",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        "cpu": ["onnxruntime>=1.23"],
+        "gpu": ["onnxruntime-gpu[cuda,cudnn]>=1.23"],
+        "sim": ["gym-aloha>=0.1.5", "gym-pusht>=0.1.8", "mujoco>=3.3"],
+        "data": ["av>=14", "h5py>=3.10", "pyarrow>=15", "zarr>=2.18"],
+        "train": [
+            "ctp_ros[data]",
+            "accelerate>=1.0",
+            "matplotlib>=3.8",
+            "onnx>=1.17",
+            "onnxscript>=0.5",
+            "safetensors>=0.4",
+            "tensorboard>=2.16",
+            "timm>=1.0",
+            "torch>=2.9",
+        ],
+        "panel": ["PyQt5==5.15.10", "PyQt5_sip==12.13.0", "pyqtgraph>=0.13"],
+        "realsense": ["pyrealsense2>=2.55"],
+        "test": ["pytest>=7.4,<8"],
+        "lint": ["import-linter", "mypy", "ruff"],
+    },
+    entry_points={
+        "console_scripts": [
+            "ctp = ctp_ros.cli.main:main",
+            "controller_node = ctp_ros.nodes.controller:main",
+            "policy_node = ctp_ros.nodes.policy:main",
+            "realsense_node = ctp_ros.nodes.realsense:main",
+            "recorder_node = ctp_ros.nodes.recorder:main",
+            "sim_node = ctp_ros.nodes.simulator:main",
+        ]
+    },
+)
