@@ -1,4 +1,3 @@
-from glob import glob
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -14,7 +13,7 @@ setup(
     packages=find_packages(include=["ctp_ros*"]),
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/ctp_ros"]),
-        (SHARE, glob("*.xml")),
+        (SHARE, [file.name for file in Path().glob("*.xml")]),
         *(
             (f"{SHARE}/{folder}", [str(file) for file in Path(folder).iterdir() if file.is_file()])
             for folder in ("launch", "config", "config/robots", "models")

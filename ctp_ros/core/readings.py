@@ -51,7 +51,7 @@ class JointMap:
         return tuple(self._wires)
 
     def read(self, topic: str, message: Any) -> JointReading:
-        """The robot's joints in a message from `topic`. Unknown and non-finite ones are left out."""
+        """The robot's joints in a message from `topic`, less any that are not finite."""
         wires = self._wires[topic]
         names, positions = [], []
         for driver_name, value in zip(message.name, message.position, strict=False):

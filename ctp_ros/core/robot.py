@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from msgspec import field
+
 from ctp_ros.core.settings import Finite, NonNegative, Positive, Settings, load_settings
 from ctp_ros.core.share import find_file
 
@@ -96,7 +98,7 @@ class Robot(Settings, frozen=True):
     """A robot file. The keys of `cameras` and of each group's `joints` are a model's names."""
 
     groups: dict[str, Group]
-    cameras: dict[str, Camera] = {}
+    cameras: dict[str, Camera] = field(default_factory=dict)
     format: Literal[1] = 1
 
     @property
