@@ -23,6 +23,8 @@ from ctp_ros.core.types import Floats
 
 METADATA_KEY = "ctp_ros"
 FORMAT = 1
+# When a gripper closes says little about which route the arms take.
+GRIPPER_WEIGHT = 0.5
 OUTPUTS = ("trajectories", "masses", "scales")
 
 Decoder = Literal["etbt", "etbt-paper", "argmax"]
@@ -74,7 +76,8 @@ class BeliefSettings(Settings, frozen=True):
         cost_floor: The typical cost of a true continuation, calibrated on held-out episodes.
         cost_limit: History is released if the best continuation costs more. Also calibrated.
         min_mass: Lighter peaks are barely trained, and are never chosen.
-        soft: Carry the whole belief to the next replan, not only the executed peak.
+        fork_mass: A branch is sampled only if it has this share of the fork's mass.
+        soft: Carry the whole belief to the next replan, not only the executed behaviour.
     """
 
     decoder: Decoder = "etbt"
@@ -88,6 +91,7 @@ class BeliefSettings(Settings, frozen=True):
     cost_floor: Positive = 0.05
     cost_limit: Positive = 2.0
     min_mass: Fraction = 0.02
+    fork_mass: Fraction = 0.2
     soft: bool = False
 
 
@@ -97,6 +101,7 @@ class Contract(Settings, frozen=True):
     Attributes:
         history: State samples per observation, `1 / rate` apart.
         horizon: Points per chunk, `1 / rate` apart, the first at the observation's stamp.
+        step_scales: A factor on the actions' scales for each point of a chunk.
         parameters: The size of the network.
         replan_rate: Replans per second, unless the user chooses another rate.
     """
@@ -109,6 +114,7 @@ class Contract(Settings, frozen=True):
     horizon: Count
     rate: Positive
     num_peaks: Count
+    step_scales: tuple[Positive, ...]
     parameters: int
     belief: BeliefSettings
     replan_rate: Positive
@@ -123,8 +129,15 @@ class Contract(Settings, frozen=True):
 
     @property
     def action_scales(self) -> Floats:
-        """(D,) factors that turn a peak's scale into each joint's unit."""
-        return np.array([channel.scale for channel in self.action])
+        """(H, D) factors that turn a peak's scale into each joint's unit."""
+        return np.outer(self.step_scales, [channel.scale for channel in self.action])
+
+    @property
+    def match_weights(self) -> Floats:
+        """(D,) factors that make joints comparable when trajectories are matched."""
+        return np.array(
+            [(GRIPPER_WEIGHT if c.unit == "fraction" else 1) / c.scale for c in self.action]
+        )
 
     @property
     def history_offsets(self) -> Floats:

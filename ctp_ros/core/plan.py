@@ -25,7 +25,7 @@ class Plan:
         speed: The speed scale in force.
         state: The observation's (history, state joints) positions.
         frame_stamps: The stamp of the frame taken from each camera.
-        action_scales: (D,) factors that turn a peak's scale into each joint's unit.
+        action_scales: (H, D) factors that turn a peak's scale into each joint's unit.
         latencies: Seconds spent in each stage, in order.
     """
 
@@ -51,7 +51,8 @@ def plan_to_pairs(plan: Plan) -> list[tuple[str, str]]:
     """The keys and values of a plan's message. Trajectories are rounded to 1e-6."""
     flat = {**vars(plan.decision), **vars(plan.decision.peaks), **vars(plan)}
     del flat["decision"], flat["peaks"]
-    flat["trajectories"] = flat["trajectories"].astype(np.float64).round(6)
+    for key in ("trajectories", "action_scales"):
+        flat[key] = flat[key].astype(np.float64).round(6)
     return [(key, _encoder.encode(value).decode()) for key, value in flat.items()]
 
 

@@ -92,7 +92,8 @@ class Decision:
         correspondence: (K, K); row i says how the last replan's peak i continues in this one's.
         prior: (K,) belief carried over from the last replan.
         belief: (K,) the prior fused with the masses.
-        behaviours: A label per peak that follows a behaviour across replans, whatever its index.
+        behaviours: A label per peak, below 2K, that follows a behaviour across replans whatever
+            its index. Peaks on one route share a label; -1 marks a peak too light to be chosen.
         switched: Whether the chosen peak departs from the behaviour being executed.
     """
 

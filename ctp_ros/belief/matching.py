@@ -1,0 +1,64 @@
+"""Compares trajectories across replans. Inputs are (K, H, D), already scaled per joint."""
+
+from typing import Literal
+
+import numpy as np
+
+from ctp_ros.core.types import Floats
+
+SINKHORN_ITERATIONS = 20
+
+
+def aligned_cost(old: Floats, new: Floats) -> Floats:
+    """Equation 9: (K, K) mean squared distance between points taken at the same times."""
+    return np.square(old[:, None] - new[None]).mean(axis=(2, 3))
+
+
+def route_cost(old: Floats, new: Floats) -> Floats:
+    """(K, K) mean squared distance between paths, whatever the speed along them.
+
+    Each point of one path is compared with the nearest point of the other. The lesser of the two
+    directions counts, so a path costs nothing against a longer one that it is the start of.
+    """
+    count, steps, dimensions = old.shape
+    origin = new[0, 0]
+    a = (old - origin).reshape(-1, dimensions)
+    b = (new - origin).reshape(-1, dimensions)
+    squared = np.einsum("id,id->i", a, a)[:, None] + np.einsum("id,id->i", b, b) - 2 * a @ b.T
+    # numpy reduces fastest over an outer axis, hence the transposed copy.
+    new_to_old = squared.reshape(count, steps, -1).min(axis=1).reshape(count, len(new), -1)
+    flipped = np.ascontiguousarray(squared.T).reshape(len(new), -1, count * steps)
+    old_to_new = flipped.min(axis=1).reshape(len(new), count, steps)
+    cost = np.minimum(new_to_old.sum(axis=2) / new.shape[1], old_to_new.sum(axis=2).T / steps)
+    return np.maximum(cost, 0) / dimensions
+
+
+def transport(log_kernel: Floats, normalisation: Literal["row", "sinkhorn"]) -> Floats:
+    """Equation 10: rows that sum to 1. Sinkhorn's also evens out the columns."""
+    if normalisation == "sinkhorn":
+        for _ in range(SINKHORN_ITERATIONS):
+            for axis in (1, 0):
+                log_kernel = log_kernel - np.logaddexp.reduce(log_kernel, axis, keepdims=True)
+    return np.exp(log_kernel - np.logaddexp.reduce(log_kernel, 1, keepdims=True))
+
+
+def group_routes(paths: Floats, masses: Floats, min_mass: float, width: float) -> list[list[int]]:
+    """Groups peaks that follow one route to within a cost of `width`.
+
+    Returns:
+        Routes in order of their leading peak's mass, each with its heaviest peak first. Peaks
+        under `min_mass` are in none, unless all are.
+    """
+    order = np.argsort(-masses).tolist()
+    alive = order[:1] + [peak for peak in order[1:] if masses[peak] >= min_mass]
+    if len(alive) == 1:
+        return [alive]
+    cost = route_cost(paths, paths).tolist()
+    routes: list[list[int]] = []
+    for peak in alive:
+        home = next((route for route in routes if cost[route[0]][peak] <= width), None)
+        if home is None:
+            routes.append([peak])
+        else:
+            home.append(peak)
+    return routes
