@@ -1,1 +1,8 @@
 """Simulated tasks and their scripted demonstrators."""
+
+import os
+
+# Read when MuJoCo and Mesa load. Extra rasteriser threads only slow images this small.
+os.environ.setdefault("MUJOCO_GL", "egl")
+os.environ.setdefault("LP_NUM_THREADS", "0")
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

@@ -1,0 +1,84 @@
+"""Smooth scripted motion for the two arms, from which demonstrators are written."""
+
+from collections.abc import Iterator
+
+import mujoco
+import numpy as np
+
+from ctp_ros.core.types import Floats
+from ctp_ros.sim.aloha import HOME, SIDES, AlohaTask
+
+TOOL_POINT = np.array([0.14, 0, 0])
+# A slanted gripper reaches across the table's centre, where an upright one cannot.
+PITCH = np.radians(65)
+
+
+class Script:
+    """A joint command that is a sum of minimum-jerk moves.
+
+    A move that starts before the last has ended blends with it, so the arm need not stop at a
+    waypoint and can change its goal on the way.
+
+    Args:
+        pace: A factor on every duration.
+    """
+
+    def __init__(self, task: AlohaTask, pace: float) -> None:
+        self._task = task
+        self._pace = pace
+        self._start = task.positions()
+        self._goal = self._start.copy()
+        self._moves: list[tuple[float, float, Floats]] = []
+        self._scratch = mujoco.MjData(task.model)
+
+    def command(self) -> Floats:
+        command = self._start.copy()
+        for begin, duration, change in self._moves:
+            x = min(1.0, (self._task.time - begin) / duration)
+            command += change * x**3 * (10 - 15 * x + 6 * x**2)
+        return command
+
+    def wait(self, seconds: float) -> Iterator[None]:
+        until = self._task.time + seconds * self._pace
+        while self._task.time < until:
+            yield
+
+    def reach(self, side: str, point: Floats, seconds: float) -> None:
+        """Starts moving an arm's tool point to `point`, the gripper facing away from its base."""
+        first = 7 * SIDES.index(side)
+        self._move(slice(first, first + 6), self._solve(side, point), seconds)
+
+    def grip(self, side: str, opening: float, seconds: float) -> None:
+        self._move(7 * SIDES.index(side) + 6, opening, seconds)
+
+    def _move(self, joints: slice | int, goal: Floats | float, seconds: float) -> None:
+        before = self._goal.copy()
+        self._goal[joints] = goal
+        self._moves.append((self._task.time, seconds * self._pace, self._goal - before))
+
+    def _solve(self, side: str, point: Floats) -> Floats:
+        """Inverse kinematics by damped least squares."""
+        model, data = self._task.model, self._scratch
+        joints = self._task.addresses[7 * SIDES.index(side) :][:6]
+        hand = data.body(f"vx300s_{side}/gripper_link")
+        x, y, _ = point - model.body(f"vx300s_{side}").pos
+        wanted, inverse, difference = np.empty((3, 4))
+        mujoco.mju_euler2Quat(wanted, [np.arctan2(y, x), PITCH, 0], "zyx")
+        jacobian, error = np.empty((6, model.nv)), np.empty(6)
+        data.qpos[joints] = HOME[:6]
+        for _ in range(100):
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_comPos(model, data)
+            tool = hand.xpos + hand.xmat.reshape(3, 3) @ TOOL_POINT
+            error[:3] = point - tool
+            mujoco.mju_negQuat(inverse, hand.xquat)
+            mujoco.mju_mulQuat(difference, wanted, inverse)
+            mujoco.mju_quat2Vel(error[3:], difference, 1)
+            if np.abs(error).max() < 1e-4:
+                break
+            mujoco.mj_jac(model, data, jacobian[:3], jacobian[3:], tool, hand.id)
+            arm = jacobian[:, joints]
+            step = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(6), error)
+            data.qpos[joints] += step.clip(-0.3, 0.3)
+        solution: Floats = data.qpos[joints]
+        return solution

@@ -1,0 +1,15 @@
+"""The tasks by name. Each imports its simulator only when it is made."""
+
+from importlib import import_module
+
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.sim.task import Task
+
+TASKS = {"two_plates": "TwoPlates", "pusht": "PushT"}
+
+
+def make_task(name: str) -> Task:
+    if name not in TASKS:
+        raise CtpError(f"There is no task '{name}'. {suggest(name, TASKS)}")
+    task: Task = getattr(import_module(f"ctp_ros.sim.{name}"), TASKS[name])()
+    return task

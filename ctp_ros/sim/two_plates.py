@@ -1,0 +1,123 @@
+"""Grasp a cube with the nearer arm and put it on either of two plates."""
+
+from collections.abc import Iterator
+
+import mujoco
+import numpy as np
+
+from ctp_ros.core.types import Floats
+from ctp_ros.sim.aloha import AlohaTask
+from ctp_ros.sim.script import Script
+from ctp_ros.sim.task import Outcome
+
+CUBE_HALF = 0.02
+CUBE_AREA = ([-0.14, 0.42], [0.14, 0.54])
+PLATES = {"left": (-0.11, 0.69), "right": (0.11, 0.69)}
+PLATE_RADIUS, PLATE_HEIGHT = 0.065, 0.008
+UP = np.array([0, 0, 1.0])
+
+
+class TwoPlates(AlohaTask):
+    """Success is the whole cube at rest on a plate, with no part of the robot touching it."""
+
+    modes = tuple(PLATES)
+    instruction = "Put the cube on a plate."
+    time_limit = 20.0
+
+    def build(self, spec: mujoco.MjSpec) -> None:
+        cube = spec.worldbody.add_body(name="cube")
+        cube.add_freejoint(name="cube")
+        cube.add_geom(
+            name="cube",
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            size=[CUBE_HALF] * 3,
+            condim=4,
+            solref=[0.01, 1],
+            rgba=[0.9, 0.15, 0.1, 1],
+        )
+        cube.mass, cube.inertia, cube.explicitinertial = 0.03, [8e-6] * 3, True
+        cube.ipos = [0, 0, 0]
+        for name in PLATES:
+            spec.worldbody.add_body(name=f"{name}_plate", mocap=True).add_geom(
+                type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+                size=[PLATE_RADIUS, PLATE_HEIGHT / 2, 0],
+                rgba=[0.35, 0.65, 0.95, 1],
+            )
+
+    def arrange(self, rng: np.random.Generator) -> None:
+        yaw = rng.uniform(-0.25, 0.25)
+        place = rng.uniform(*CUBE_AREA)
+        self.data.joint("cube").qpos = [*place, CUBE_HALF, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]
+        for name, centre in PLATES.items():
+            self.plate(name)[:] = [*(centre + rng.uniform(-0.015, 0.015, 2)), PLATE_HEIGHT / 2]
+
+    @property
+    def cube(self) -> Floats:
+        """The cube's position, as a view into the simulator's state."""
+        position: Floats = self.data.joint("cube").qpos[:3]
+        return position
+
+    def plate(self, name: str) -> Floats:
+        """A plate's position, as a view into the simulator's state."""
+        position: Floats = self.data.mocap_pos[self.modes.index(name)]
+        return position
+
+    def remove_plate(self, name: str) -> None:
+        self.plate(name)[2] = -5.0
+
+    def judge(self) -> Outcome | None:
+        if self.cube[2] < -0.05:
+            return Outcome(False, 0.0)
+        for name in PLATES:
+            x, y, z = self.cube - self.plate(name)
+            if (
+                np.hypot(x, y) <= PLATE_RADIUS - CUBE_HALF * np.sqrt(2)
+                and abs(z - CUBE_HALF - PLATE_HEIGHT / 2) < 0.002
+                and np.abs(self.data.joint("cube").qvel).max() < 0.02
+                and not self.touches_robot(self.model.geom("cube").id)
+                and self.positions()[[6, 13]].min() > 0.8
+            ):
+                return Outcome(True, 1.0, name)
+        return None
+
+    def demonstrate(self, script: Script, mode: str, rng: np.random.Generator) -> Iterator[None]:
+        """In a few episodes the cube is knocked aside or a plate is taken away."""
+        side = "left" if self.cube[0] < 0 else "right"
+        other = self.modes[1 - self.modes.index(mode)]
+        upset = rng.choice(["none", "knock", "missing", "taken"], p=[0.62, 0.12, 0.08, 0.18])
+        if upset == "missing":
+            self.remove_plate(other)
+
+        script.reach(side, self.cube + 0.08 * UP, 1.4)
+        yield from script.wait(1.0)
+        for attempt in range(3):
+            script.reach(side, self.cube, 0.8)
+            if upset == "knock" and attempt == 0:
+                yield from script.wait(0.3)
+                self.cube[:2] = np.clip(self.cube[:2] + rng.uniform(-0.05, 0.05, 2), *CUBE_AREA)
+                yield from script.wait(0.5)
+            else:
+                yield from script.wait(0.8)
+            script.grip(side, 0, 0.4)
+            yield from script.wait(0.5)
+            script.reach(side, np.array([*self.cube[:2], 0.12]), 0.8)
+            yield from script.wait(0.55)
+            if self.cube[2] > 0.04:
+                break
+            script.grip(side, 1, 0.4)
+            script.reach(side, self.cube + 0.08 * UP, 0.7)
+            yield from script.wait(0.6)
+
+        if upset == "taken":
+            script.reach(side, self.plate(other) + 0.11 * UP, 1.3)
+            yield from script.wait(rng.uniform(0.2, 1.0))
+            self.remove_plate(other)
+            yield from script.wait(0.1)
+        script.reach(side, self.plate(mode) + 0.11 * UP, 1.3)
+        yield from script.wait(1.0)
+        script.reach(side, self.plate(mode) + 0.03 * UP, 0.7)
+        yield from script.wait(0.7)
+        script.grip(side, 1, 0.4)
+        yield from script.wait(0.45)
+        script.reach(side, self.plate(mode) + 0.13 * UP, 0.8)
+        yield from script.wait(1.2)
