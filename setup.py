@@ -15,7 +15,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/ctp_ros"]),
         (SHARE, [file.name for file in Path().glob("*.xml")]),
         *(
-            (f"{SHARE}/{folder}", [str(file) for file in Path(folder).iterdir() if file.is_file()])
+            (f"{SHARE}/{folder}", [str(file) for file in Path(folder).glob("*.*")])
             for folder in ("launch", "config", "config/robots", "models")
         ),
     ],
@@ -48,7 +48,7 @@ setup(
         "panel": ["PyQt5==5.15.10", "PyQt5_sip==12.13.0", "pyqtgraph>=0.13"],
         "realsense": ["pyrealsense2>=2.55"],
         "test": ["pytest>=7.4,<8"],
-        "lint": ["import-linter", "mypy", "ruff"],
+        "lint": ["import-linter~=2.18", "mypy~=2.5.0", "ruff~=0.17.8"],
     },
     entry_points={
         "console_scripts": [
