@@ -1,0 +1,80 @@
+"""Writes a demonstration as an ordinary bag, as the robot's drivers would have published it."""
+
+import heapq
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.readings import JointMap
+from ctp_ros.core.robot import Camera, Robot
+from ctp_ros.core.types import Trajectory
+from ctp_ros.data.bag_episodes import INSTRUCTION_TOPIC, action_names
+from ctp_ros.data.bag_writer import BagWriter
+from ctp_ros.data.episode import Episode, Video
+from ctp_ros.data.messages import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    JOINT_STATE,
+    STRING,
+    build,
+    header,
+    serialize,
+)
+
+_Stream = Iterator[tuple[float, str, Any]]
+
+
+def write_episode(folder: Path, episode: Episode, robot: Robot) -> None:
+    """Writes `episode` to the new bag `folder`, with `robot` inside it.
+
+    The action of a group with no `action_topic` is its measured position, and is not written.
+    """
+    absent = set(robot.joints) - set(episode.state.names)
+    absent |= set(action_names(robot)) - set(episode.action.names)
+    unknown = {*episode.state.names, *episode.action.names} - set(robot.joints)
+    unknown |= set(episode.videos) - set(robot.cameras)
+    if absent or unknown:
+        raise CtpError(
+            f"Episode '{episode.name}' and the robot file must have the same joints and cameras, "
+            f"but only one has: {', '.join(sorted(absent | unknown))}."
+        )
+    state, action = JointMap(robot), JointMap(robot, "action")
+    streams = [_joints(episode.state, state, topic) for topic in state.topics]
+    streams += [_joints(episode.action, action, t) for t in action.topics if t not in state.topics]
+    streams += [_images(video, robot.cameras[name]) for name, video in episode.videos.items()]
+    with BagWriter(folder, robot) as bag:
+        if episode.instruction:
+            text = serialize(build(STRING, data=episode.instruction))
+            bag.write(INSTRUCTION_TOPIC, STRING, round(episode.state.times[0] * 1e9), text, True)
+        for stamp, topic, message in heapq.merge(*streams, key=lambda item: item[0]):
+            bag.write(topic, message.__msgtype__, round(stamp * 1e9), serialize(message))
+
+
+def _joints(trajectory: Trajectory, joints: JointMap, topic: str) -> _Stream:
+    wires = joints._wires[topic]
+    names, zeros, spans = zip(*wires.values(), strict=True)
+    columns = [trajectory.names.index(name) for name in names]
+    positions = np.ascontiguousarray(zeros + trajectory.values[:, columns] * np.array(spans))
+    rest = {"name": list(wires), "velocity": np.empty(0), "effort": np.empty(0)}
+    for stamp, row in zip(trajectory.times.tolist(), positions, strict=True):
+        yield stamp, topic, build(JOINT_STATE, header=header(stamp), position=row, **rest)
+
+
+def _images(video: Video, camera: Camera) -> _Stream:
+    for stamp, pixels in zip((video.times + camera.latency).tolist(), video.frames(), strict=True):
+        if camera.crop:  # The frames are cropped already, so put them back where the crop looks.
+            pixels = np.pad(pixels, ((camera.crop[1], 0), (camera.crop[0], 0), (0, 0)))
+        if camera.compressed:
+            png = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].ravel()
+            form = "rgb8; png compressed bgr8"
+            message = build(COMPRESSED_IMAGE, header=header(stamp), format=form, data=png)
+        else:
+            height, width = pixels.shape[:2]
+            layout = {"height": height, "width": width, "step": 3 * width, "is_bigendian": 0}
+            data = pixels.ravel()
+            message = build(IMAGE, header=header(stamp), encoding="rgb8", data=data, **layout)
+        yield stamp, camera.topic, message
