@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from msgspec import field
+from msgspec import field, structs
 
 from ctp_ros.core.settings import Finite, NonNegative, Positive, Settings, load_settings
 from ctp_ros.core.share import find_file
@@ -36,17 +36,28 @@ class Limits(Settings, frozen=True):
 
 
 class Joint(Settings, frozen=True):
-    """One joint: its own limits, and how it appears on the state, command and action topics."""
+    """One joint: its own limits, and how it appears on the state, command and action topics.
+
+    Attributes:
+        urdf: The URDF's joint, and its values for 0 and 1. By default, the joint of the same name.
+    """
 
     unit: Literal["rad", "m", "fraction"] = "rad"
     limits: Limits = Limits()
     state: Wire = Wire()
     command: Wire = Wire()
     action: Wire = Wire()
+    urdf: Wire = Wire()
 
 
 class Adapter(Settings, frozen=True):
-    """Where a group's commands go, and in which form."""
+    """Where a group's commands go, and in which form.
+
+    Attributes:
+        topic: The topic, or for the two gripper commands the action.
+        name: For Interbotix, the joint group. By default "arm".
+        max_effort: For the gripper actions, the grip force. By default, the controller's own.
+    """
 
     type: Literal[
         "joint_state",
@@ -58,6 +69,8 @@ class Adapter(Settings, frozen=True):
         "interbotix_single",
     ]
     topic: str
+    name: str = "arm"
+    max_effort: Positive | None = None
 
 
 class Group(Settings, frozen=True):
@@ -69,6 +82,7 @@ class Group(Settings, frozen=True):
             or a command. By default, the measured positions.
         adapter: Absent for joints that are only observed.
         limits: Defaults for the group's joints.
+        tip: The URDF link whose path is drawn for this arm.
     """
 
     state_topic: str
@@ -77,6 +91,7 @@ class Group(Settings, frozen=True):
     action_topic: str | None = None
     adapter: Adapter | None = None
     limits: Limits = Limits()
+    tip: str | None = None
 
 
 class Camera(Settings, frozen=True):
@@ -94,16 +109,76 @@ class Camera(Settings, frozen=True):
     crop: tuple[int, int, int, int] | None = None
 
 
+class Safety(Settings, frozen=True):
+    """When the controller stops the robot, and how it starts it.
+
+    Attributes:
+        joint_timeout, camera_timeout: Seconds for which an input's stamp may stand still.
+        policy_timeout: Seconds without a heartbeat.
+        chunk_timeout: Seconds of holding after the last chunk ran out.
+        start_tolerance: How far outside the model's start poses a run may begin, in radians.
+        home_velocity: The speed of the move to the start pose, in radians a second.
+    """
+
+    joint_timeout: Positive = 0.2
+    camera_timeout: Positive = 0.2
+    policy_timeout: Positive = 0.2
+    chunk_timeout: Positive = 0.5
+    start_tolerance: Positive = 0.2
+    home_velocity: Positive = 0.3
+
+
+class Box(Settings, frozen=True):
+    """A keep-out box between two corners, in metres along the axes of the URDF's root link."""
+
+    min: tuple[Finite, Finite, Finite]
+    max: tuple[Finite, Finite, Finite]
+
+
+class Collision(Settings, frozen=True):
+    """What the URDF's moving links keep clear of.
+
+    Attributes:
+        margin: Metres kept between the arms, and from boxes and the URDF's fixed links.
+        table: The height below which no link may go.
+        allow: Pairs of links that may touch. A box's name, or "table", can stand for a link.
+    """
+
+    enabled: bool = True
+    margin: NonNegative = 0.02
+    table: Finite | None = None
+    keep_out: dict[str, Box] = field(default_factory=dict)
+    allow: tuple[tuple[str, str], ...] = ()
+
+
 class Robot(Settings, frozen=True):
-    """A robot file. The keys of `cameras` and of each group's `joints` are a model's names."""
+    """A robot file. The keys of `cameras` and of each group's `joints` are a model's names.
+
+    Attributes:
+        urdf: One URDF of all arms. `load_robot` makes the path absolute.
+    """
 
     groups: dict[str, Group]
     cameras: dict[str, Camera] = field(default_factory=dict)
     format: Literal[1] = 1
+    urdf: str | None = None
+    collision: Collision = Collision()
+    safety: Safety = Safety()
 
     @property
     def joints(self) -> dict[str, Joint]:
         return {name: j for group in self.groups.values() for name, j in group.joints.items()}
+
+    @property
+    def commanded(self) -> dict[str, Group]:
+        """The groups that have an adapter."""
+        return {name: group for name, group in self.groups.items() if group.adapter}
+
+    def limits(self, joint: str) -> Limits:
+        """A joint's own limits, with its group's for those that it leaves out."""
+        group = next(group for group in self.groups.values() if joint in group.joints)
+        own = structs.asdict(group.joints[joint].limits)
+        return structs.replace(group.limits, **{k: v for k, v in own.items() if v is not None})
 
 
 def load_robot(name: str | Path) -> Robot:

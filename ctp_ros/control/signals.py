@@ -1,0 +1,98 @@
+"""What the policy and the controller tell each other, and what the controller gives the robot."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from ctp_ros.core.contract import Contract
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.types import Floats
+
+State = Literal["idle", "homing", "running", "stopping", "fault"]
+"""idle: nothing is commanded. stopping: braking, then idle. fault: braking, then held."""
+
+Mode = Literal["live", "shadow", "replay"]
+"""shadow: commands are shown and not sent. replay: also, inputs may pause and loop."""
+
+Cause = Literal[
+    "estop", "joints", "camera", "policy", "chunk", "sender", "tracking", "clock", "collision"
+]
+
+
+class Fault(msgspec.Struct, frozen=True):
+    """Why the robot was stopped."""
+
+    cause: Cause
+    message: str
+
+
+class Heartbeat(msgspec.Struct, frozen=True):
+    """The policy's sign of life. It holds no time from the policy machine's clock.
+
+    Attributes:
+        sender: Random, and new in each policy process.
+        run: The `run` of the last status that the policy heard.
+        cameras: The header stamp of each camera's newest usable frame; 0 before the first.
+        start: The least and greatest start position in training, for each joint.
+        problem: Why the policy cannot plan (loading, inactive, an inference error), or "".
+    """
+
+    sender: str = ""
+    run: str = ""
+    cameras: dict[str, float] = {}
+    start: dict[str, tuple[float, float]] = {}
+    problem: str = ""
+
+
+class Status(msgspec.Struct, frozen=True):
+    """The controller's state.
+
+    Attributes:
+        stamp: The time on the clock that stamps the joints.
+        run: Changes at each start, reset and replay loop. The policy then resets its belief, takes
+            up `speed`, and labels its chunks with the new value. No other chunk is executed.
+        estop: The last value on ctp/estop.
+        notice: When idle, why a start would be refused. When moving, what holds the arms back.
+        ages: Seconds since each input last advanced: "joints", "policy" and "camera NAME".
+    """
+
+    stamp: float
+    state: State
+    run: str
+    fault: Fault | None = None
+    mode: Mode = "live"
+    speed: float = 1.0
+    rate: float = 0.0
+    estop: bool = False
+    notice: str = ""
+    ages: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Command:
+    """One tick's targets, within limits. Send them to the robot only if `active`."""
+
+    stamp: float
+    names: tuple[str, ...]
+    positions: Floats
+    velocities: Floats
+    active: bool
+    state: State
+    fault: Fault | None
+
+
+def start_ranges(contract: Contract) -> dict[str, tuple[float, float]]:
+    """A heartbeat's `start`."""
+    return {channel.name: channel.start for channel in contract.state}
+
+
+Signal = TypeVar("Signal", Heartbeat, Status)
+
+
+def read_signal(message: Any, kind: type[Signal]) -> Signal:
+    """The heartbeat or status in a String message, from rclpy or from a bag."""
+    try:
+        return msgspec.json.decode(message.data, type=kind)
+    except msgspec.DecodeError as error:
+        raise CtpError(f"A message is not a {kind.__name__.lower()}: {error}.") from None

@@ -1,0 +1,60 @@
+"""Whether a robot has what a model needs."""
+
+from ctp_ros.core.contract import Channel, Contract
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.core.robot import Robot
+
+# Training values this large cannot be in the unit: a little over two turns, or ten metres.
+_PLAUSIBLE = {"rad": 13.0, "m": 10.0, "fraction": 1.5}
+
+
+def check_model(robot: Robot, contract: Contract, commanded: bool = True) -> None:
+    """Raises unless the robot has the model's cameras and joints, in the model's units.
+
+    Args:
+        commanded: Whether the model's actions need adapters. Planning alone needs none.
+    """
+    for camera in contract.cameras:
+        if camera.name not in robot.cameras:
+            raise CtpError(
+                f"The model needs the camera '{camera.name}', which the robot file lacks. "
+                + suggest(camera.name, robot.cameras)
+            )
+    for channel in (*contract.state, *contract.action):
+        if channel.name not in robot.joints:
+            raise CtpError(
+                f"The model needs the joint '{channel.name}', which the robot file lacks. "
+                + suggest(channel.name, robot.joints)
+            )
+        _check_unit(channel, robot)
+    driven = {name for group in robot.commanded.values() for name in group.joints}
+    for name in contract.action_names:
+        if commanded and name not in driven:
+            raise CtpError(
+                f"The model moves '{name}', but its group in the robot file has no adapter. "
+                "Add one."
+            )
+
+
+def _check_unit(channel: Channel, robot: Robot) -> None:
+    unit = robot.joints[channel.name].unit
+    if channel.unit not in ("", unit):
+        raise CtpError(
+            f"The model has '{channel.name}' in {channel.unit} and the robot file in {unit}. "
+            "Set the joint's unit, and convert the driver's values with state.range and "
+            "command.range."
+        )
+    low, high = channel.range
+    if limits := robot.limits(channel.name).position:
+        slack = (limits[1] - limits[0]) / 2
+        plausible = limits[0] - slack <= low and high <= limits[1] + slack
+        expected = f"its limits are {limits[0]:g} to {limits[1]:g} {unit}"
+    else:
+        plausible = max(-low, high) <= _PLAUSIBLE[unit]
+        expected = f"the robot file has it in {unit}"
+    if not plausible:
+        guess = "degrees" if unit == "rad" else "another unit"
+        raise CtpError(
+            f"The model was trained with '{channel.name}' from {low:.4g} to {high:.4g}, but "
+            f"{expected}. Was the data in {guess}? Convert it and train again."
+        )
