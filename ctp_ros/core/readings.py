@@ -37,10 +37,10 @@ class JointMap:
     """
 
     def __init__(self, robot: Robot, role: Literal["state", "action"] = "state") -> None:
-        self._wires: dict[str, dict[str, tuple[str, float, float]]] = {}
+        self.wires: dict[str, dict[str, tuple[str, float, float]]] = {}
         for group in robot.groups.values():
             own_topic = group.action_topic if role == "action" else None
-            wires = self._wires.setdefault(own_topic or group.state_topic, {})
+            wires = self.wires.setdefault(own_topic or group.state_topic, {})
             for name, joint in group.joints.items():
                 wire = joint.action if own_topic else joint.state
                 zero, one = wire.range
@@ -48,11 +48,11 @@ class JointMap:
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return tuple(self._wires)
+        return tuple(self.wires)
 
     def read(self, topic: str, message: Any) -> JointReading:
         """The robot's joints in a message from `topic`, less any that are not finite."""
-        wires = self._wires[topic]
+        wires = self.wires[topic]
         names, positions = [], []
         for driver_name, value in zip(message.name, message.position, strict=False):
             if driver_name in wires and math.isfinite(value):

@@ -55,7 +55,7 @@ def write_episode(folder: Path, episode: Episode, robot: Robot) -> None:
 
 
 def _joints(trajectory: Trajectory, joints: JointMap, topic: str) -> _Stream:
-    wires = joints._wires[topic]
+    wires = joints.wires[topic]
     names, zeros, spans = zip(*wires.values(), strict=True)
     columns = [trajectory.names.index(name) for name in names]
     positions = np.ascontiguousarray(zeros + trajectory.values[:, columns] * np.array(spans))
