@@ -50,8 +50,7 @@ class PushT:
         self._target = targets
 
     def advance(self, seconds: float) -> None:
-        if not np.isclose(seconds * self.control_rate, 1):
-            raise CtpError("Push-T is defined at 10 Hz. Leave the control rate at its default.")
+        """Takes one step, the only amount that the benchmark defines."""
         self._state, reward, self._solved, _, _ = self._env.step(self._target)
         self._steps += 1
         self._best = max(self._best, float(reward))

@@ -1,0 +1,13 @@
+# The shipped Push-T model: two states in, 16 targets out.
+data:
+  rate: 10
+  held_out: 0.03
+policy:
+  horizon: 16
+  replan_rate: 1.25
+  anchors: {action_0: state_0, action_1: state_1}
+  planar_object: {pose: [state_2, state_3, state_4], frame: object}
+  width: 384
+  depth: 4
+training:
+  steps: 4000

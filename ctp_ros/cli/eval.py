@@ -1,0 +1,59 @@
+"""`ctp eval`"""
+
+import argparse
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ctp_ros.cli import numbers
+from ctp_ros.cli.output import add_json_option, print_result
+from ctp_ros.core.errors import CtpError
+
+EXAMPLE = "ctp eval two_plates --episodes 100 --json"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", help="a .onnx file, or the name of a shipped model")
+    add("--task", help="default: the task that the model is named after")
+    add("--episodes", type=numbers.count, default=20, help="default: %(default)s")
+    add("--seed", type=numbers.seed, default=0, help="of the first episode; the rest count up")
+    add("--decoder", choices=["etbt", "etbt-paper", "argmax"], help="default: the model's")
+    add("--forks", choices=["sample", "likeliest"], help="default: the model's")
+    add("--replan-rate", type=float, metavar="HZ", help="default: the model's")
+    add("--control-rate", type=float, metavar="HZ", help="default: the task's")
+    add("--latency", type=float, default=0.0, metavar="S", help="delay every chunk by this")
+    add("--provider", choices=["auto", "tensorrt", "cuda", "cpu"], default="auto")
+    add("--video", type=Path, metavar="FILE", help="film the episodes to a new .mp4 or .gif")
+    add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from msgspec.structs import replace
+
+    from ctp_ros.evaluation.rollout import Rollout, Timing
+    from ctp_ros.evaluation.rollout_report import summarise
+    from ctp_ros.runtime.agent import Agent
+    from ctp_ros.runtime.session import Session
+    from ctp_ros.sim.tasks import TASKS, make_task
+
+    session = Session(arguments.model, arguments.provider)
+    if not arguments.task and session.path.stem not in TASKS:
+        raise CtpError(f"Say which task to run with --task: {', '.join(TASKS)}.")
+    task = make_task(arguments.task or session.path.stem)
+    given = {key: value for key in ("decoder", "forks") if (value := getattr(arguments, key))}
+    agent = Agent(session, replace(session.contract.belief, **given))
+    timing = Timing(arguments.replan_rate, arguments.control_rate, arguments.latency)
+    rollout = Rollout(agent, task, timing)
+    print(session.provider_note, file=sys.stderr)
+    results = []
+    with ExitStack() as stack:
+        watch = None
+        if arguments.video:
+            from ctp_ros.evaluation.video import Film
+
+            watch = stack.enter_context(closing(Film(arguments.video, task))).capture
+        for seed in range(arguments.seed, arguments.seed + arguments.episodes):
+            results.append(rollout.run(seed, watch))
+            print(results[-1], file=sys.stderr)
+    print_result(summarise(results, task.modes), arguments.json)

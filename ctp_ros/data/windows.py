@@ -1,0 +1,143 @@
+"""Training windows: an observation and the chunk that followed it, decoded once to disk."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctp_ros.core.contract import Contract
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.core.images import prepare_image
+from ctp_ros.core.types import Floats, Trajectory
+from ctp_ros.data.episode import Episode
+
+Records = NDArray[np.void]
+
+# Faster joints add windows that are nearly copies.
+MAX_WINDOW_RATE = 50.0
+# A stream that is silent for longer has a hole, which interpolation must not paper over.
+MAX_GAP = 0.25
+
+
+def record_type(contract: Contract) -> np.dtype[Any]:
+    """One window. `valid` masks a chunk's padding; `previous` is the action one step before it."""
+    actions = len(contract.action)
+    images = [(name, "u1", shape[1:]) for name, shape in contract.input_shapes().items()][1:]
+    fields = [
+        ("time", "f8"),
+        ("state", "f4", (contract.history, len(contract.state))),
+        ("action", "f4", (contract.horizon, actions)),
+        ("previous", "f4", (actions,)),
+        ("valid", "f4", (contract.horizon,)),
+    ]
+    return np.dtype([*fields, *images], align=True)
+
+
+def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
+    """An episode's windows in order, a few at a time: one per frame of the first camera."""
+    state = _select(episode, episode.state, contract.state_names)
+    action = _select(episode, episode.action, contract.action_names)
+    videos = [episode.videos[camera.name] for camera in contract.cameras]
+    stamps = videos[0].times if videos else state.times
+    ticks = np.floor((stamps - stamps[0]) * MAX_WINDOW_RATE + 0.5)
+    stamps = stamps[np.unique(ticks, return_index=True)[1]]
+    for times in (state.times, action.times):
+        stamps = stamps[_covered(times, stamps)]
+    for video in videos[1:]:
+        stamps = stamps[np.abs(video.times[_nearest(video.times, stamps)] - stamps) <= MAX_GAP / 2]
+    streams = [_pick(video.frames(), _nearest(video.times, stamps)) for video in videos]
+    for first in range(0, len(stamps), 64):
+        at = stamps[first : first + 64, None]
+        records = np.zeros(len(at), record_type(contract))
+        records["time"] = at[:, 0]
+        records["state"] = state.at(at + contract.history_offsets)
+        records["action"] = action.at(at + contract.chunk_offsets)
+        records["previous"] = action.at(at[:, 0] - 1 / contract.rate)
+        records["valid"] = _covered(action.times, at + contract.chunk_offsets)
+        for index, (camera, stream) in enumerate(zip(contract.cameras, streams, strict=True)):
+            for row in range(len(at)):
+                records[f"image_{index}"][row] = prepare_image(next(stream), camera)
+        yield records
+
+
+def _select(episode: Episode, track: Trajectory, names: tuple[str, ...]) -> Trajectory:
+    for name in names:
+        if name not in track.names:
+            raise CtpError(f"{episode.name} has no joint '{name}'. {suggest(name, track.names)}")
+    values = track.values[:, [track.names.index(name) for name in names]]
+    if not np.isfinite(values).all():
+        raise CtpError(
+            f"{episode.name} has joint values that are not finite. "
+            "Leave it out with 'data.episodes', or those joints with 'data.state'."
+        )
+    return Trajectory(names, track.times, values)
+
+
+def _nearest(times: Floats, at: Floats) -> NDArray[np.intp]:
+    return np.interp(at, times, np.arange(len(times))).round().astype(np.intp)
+
+
+def _covered(times: Floats, at: Floats) -> NDArray[np.bool_]:
+    """Whether each of `at` is on a sample, or between two that are close together."""
+    after = np.searchsorted(times, at).clip(1, len(times) - 1)
+    bridged = (times[after] - times[after - 1] <= MAX_GAP) & (at >= times[0]) & (at <= times[-1])
+    covered: NDArray[np.bool_] = bridged | (np.abs(times[_nearest(times, at)] - at) < 1e-3)
+    return covered
+
+
+def _pick(frames: Iterator[Any], indices: Iterable[int]) -> Iterator[Any]:
+    position, frame = -1, None
+    for index in indices:
+        while position < index:
+            position, frame = position + 1, next(frames)
+        yield frame
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A file of windows. Episode `e` holds those from `bounds[e]` up to `bounds[e + 1]`."""
+
+    path: Path
+    dtype: np.dtype[Any]
+    bounds: NDArray[np.intp]
+
+    def indices(self, episodes: Iterable[int]) -> NDArray[np.intp]:
+        return np.concatenate([np.arange(self.bounds[e], self.bounds[e + 1]) for e in episodes])
+
+    def read(self, indices: NDArray[np.intp]) -> Records:
+        """Copies from the file rather than mapping it, so memory does not grow with the set."""
+        size = self.dtype.itemsize
+        rows = np.empty((len(indices), size), np.uint8)
+        with self.path.open("rb", buffering=0) as file:
+            for row, index in zip(rows, indices.tolist(), strict=True):
+                if os.preadv(file.fileno(), [row], index * size) != size:
+                    raise CtpError(f"{self.path} is cut short. Delete its folder and train again.")
+        return rows.view(self.dtype)[:, 0]
+
+
+def cache_windows(path: Path, episodes: Iterable[Episode], contract: Contract) -> Windows:
+    """Writes the episodes' windows to `path`, unless a finished file is already there."""
+    index = path.with_suffix(".npy")
+    if not (index.exists() and path.exists()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        index.unlink(missing_ok=True)
+        bounds = [0]
+        with path.open("wb") as file:
+            for episode in episodes:
+                count = 0
+                for records in episode_windows(episode, contract):
+                    file.write(records.view(np.uint8).data)
+                    count += len(records)
+                if not count:
+                    raise CtpError(
+                        f"In {episode.name}, the joints, actions and cameras never overlap in "
+                        "time. Check their clocks, or leave it out with 'data.episodes'."
+                    )
+                bounds.append(bounds[-1] + count)
+        np.save(path.with_suffix(".partial.npy"), bounds)
+        path.with_suffix(".partial.npy").replace(index)
+    return Windows(path, record_type(contract), np.load(index))

@@ -1,0 +1,54 @@
+"""Writes scripted demonstrations as bags."""
+
+import shutil
+from collections import Counter
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tqdm import trange
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.robot import load_robot
+from ctp_ros.core.types import Trajectory
+from ctp_ros.data.episode import Episode, Video
+from ctp_ros.data.episode_writer import write_episode
+from ctp_ros.sim.aloha import AlohaTask
+from ctp_ros.sim.demonstration import RATE, demonstrate
+from ctp_ros.sim.tasks import make_task
+
+MAX_ATTEMPTS = 20
+
+
+def collect(name: str, episodes: int, out: Path, seed: int, camera_rate: float) -> dict[str, Any]:
+    """Writes one bag per successful demonstration, taking the task's modes in turn."""
+    if not 0 < camera_rate <= RATE:
+        raise CtpError(f"The camera rate must be above 0 and at most {RATE} Hz.")
+    if out.exists() and any(out.iterdir()):
+        raise CtpError(f"{out} is not empty. Choose another --out.")
+    task = make_task(name)
+    if not isinstance(task, AlohaTask) or not task.robot:
+        raise CtpError(f"'{name}' has no scripted demonstrator. Train on its public data set.")
+    robot, seeds = load_robot(task.robot), count(seed)
+    modes: Counter[str] = Counter()
+    for index in trange(episodes, desc="Collecting", unit="episode", disable=None):
+        mode = task.modes[index % len(task.modes)]
+        attempts = (demonstrate(task, next(seeds), mode, camera_rate) for _ in range(MAX_ATTEMPTS))
+        shown = next(filter(None, attempts), None)
+        if shown is None:
+            raise CtpError(f"The demonstrator failed {MAX_ATTEMPTS} times in a row. Check MuJoCo.")
+        episode = Episode(
+            f"episode_{index:06d}",
+            Trajectory(task.joint_names, shown.times, shown.positions),
+            Trajectory(task.action_names, shown.times, shown.commands),
+            {c: Video(shown.frame_times, partial(iter, each)) for c, each in shown.frames.items()},
+            task.instruction,
+        )
+        try:
+            write_episode(out / episode.name, episode, robot)
+        except BaseException:  # Half an episode must not be trained on.
+            shutil.rmtree(out / episode.name, ignore_errors=True)
+            raise
+        modes[mode] += 1
+    return {"episodes": episodes, "modes": dict(modes), "failed": next(seeds) - seed - episodes}

@@ -1,0 +1,133 @@
+"""The training config. Whatever is None here is derived from the data; see docs/training.md."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from ctp_ros.core.contract import BeliefSettings
+from ctp_ros.core.settings import (
+    Count,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    convert_settings,
+    load_settings,
+)
+from ctp_ros.core.share import find_file
+
+Index = Annotated[int, msgspec.Meta(ge=0)]
+Names = tuple[str, ...]
+
+
+class DataConfig(Settings, frozen=True):
+    """Which parts of the demonstrations to use.
+
+    Attributes:
+        rate: The sample rate of formats that carry none.
+        image_width: The height follows from each camera's aspect ratio.
+        held_out: The share of episodes kept for calibration and the report.
+    """
+
+    cameras: Names | None = None
+    state: Names | None = None
+    actions: Names | None = None
+    episodes: tuple[Index, ...] | None = None
+    rate: Positive | None = None
+    image_width: Annotated[int, msgspec.Meta(ge=16, le=4096)] | None = None
+    held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
+
+
+class PlanarObject(Settings, frozen=True):
+    """An object on a plane whose pose is in the state, for a robot that acts by moving one point.
+
+    Attributes:
+        pose: The state's names for the object's x, y and angle.
+        frame: Whether features and actions are expressed in the object's frame or the world's.
+    """
+
+    pose: tuple[str, str, str]
+    frame: Literal["object", "world"] = "object"
+
+
+class PolicyConfig(Settings, frozen=True):
+    """The network and what it predicts.
+
+    Attributes:
+        anchors: The state that a relative action is an offset from. By default, its namesake.
+        basis_size: Predict this many cosine coefficients per joint, instead of every point.
+        encoder: "cnn", or the name of a pretrained timm model.
+        sigma: The least and greatest scale of a peak.
+        step_weighting: How far to normalise each point of a chunk by its own spread, from 0 (not
+            at all) to 1. It makes the first points, which fast replanning executes, precise.
+    """
+
+    rate: Positive | None = None
+    horizon: Annotated[int, msgspec.Meta(ge=2, le=1000)] | None = None
+    history: Annotated[int, msgspec.Meta(ge=1, le=100)] = 2
+    num_peaks: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    replan_rate: Positive | None = None
+    actions: Literal["relative", "absolute"] = "relative"
+    anchors: dict[str, str] = msgspec.field(default_factory=dict)
+    planar_object: PlanarObject | None = None
+    basis_size: Count | None = None
+    encoder: str = "cnn"
+    trunk: Literal["mlp", "transformer"] = "mlp"
+    width: Annotated[int, msgspec.Meta(ge=8, multiple_of=8)] = 384
+    depth: Count = 3
+    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
+    sigma: tuple[Positive, Positive] = (0.05, 1.0)
+    step_weighting: Fraction = 0.5
+
+    def __post_init__(self) -> None:
+        if self.sigma[0] > self.sigma[1]:
+            raise ValueError("'sigma' is the least scale, then the greatest")
+
+
+class TrainingConfig(Settings, frozen=True):
+    """The optimisation.
+
+    Attributes:
+        batch_size: Over all processes together.
+        overlap_weight: lambda of the paper's equation 8, against a likelihood per value.
+        mass_weight: The weight of a cross-entropy that keeps the masses calibrated.
+        anneal: The share of training over which responsibilities harden.
+        state_noise: A shift of the whole history, in units of each action's scale.
+        history_noise: The same, drawn afresh for each sample of the history.
+        image_shift: The greatest random shift, as a share of the width.
+        colour_jitter: The greatest random change of gain and offset.
+    """
+
+    steps: Count | None = None
+    batch_size: Count | None = None
+    learning_rate: Positive | None = None
+    weight_decay: NonNegative = 0.05
+    ema: Fraction = 0.998
+    overlap_weight: NonNegative = 1.0
+    mass_weight: NonNegative = 0.1
+    anneal: Fraction = 0.3
+    state_noise: NonNegative = 0.03
+    history_noise: NonNegative = 0.01
+    image_shift: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.02
+    colour_jitter: Fraction = 0.1
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    checkpoint_seconds: NonNegative = 60.0
+    seed: Index = 0
+
+
+class Config(Settings, frozen=True):
+    """`belief` overrides fields of the BeliefSettings stored in the model."""
+
+    data: DataConfig = DataConfig()
+    policy: PolicyConfig = PolicyConfig()
+    training: TrainingConfig = TrainingConfig()
+    belief: dict[str, Any] = msgspec.field(default_factory=dict)
+
+
+def load_config(name: str | Path) -> Config:
+    """Reads a training config, given its path or the name of a shipped one."""
+    path = find_file(name, "training config", "config", ".yaml")
+    config = load_settings(path, Config)
+    convert_settings(config.belief, BeliefSettings, f"{path}, under 'belief'")
+    return config

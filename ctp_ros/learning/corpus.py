@@ -1,0 +1,135 @@
+"""Prepares demonstrations for training: derives the open settings, and caches the windows."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ctp_ros.core.contract import FORMAT, BeliefSettings, CameraInput, Channel, Contract
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.core.robot import Robot
+from ctp_ros.data.episode import Dataset, Episode
+from ctp_ros.data.open import open_dataset
+from ctp_ros.data.windows import Windows, cache_windows
+from ctp_ros.learning.config import Config
+
+CHUNK_SECONDS = 1.2
+MAX_MODEL_RATE = 30.0
+EPOCHS = 40
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Cached windows, split by episode.
+
+    Attributes:
+        config: With nothing left to derive.
+        layout: The model's contract, still without its statistics.
+    """
+
+    config: Config
+    layout: Contract
+    windows: Windows
+    training: NDArray[np.intp]
+    held_out: NDArray[np.intp]
+
+
+def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path) -> Corpus:
+    dataset = open_dataset(data, robot, rate=config.data.rate)
+    for note in dataset.notes:
+        log.warning(note)
+    count = len(dataset.episodes)
+    chosen = range(count) if config.data.episodes is None else sorted(set(config.data.episodes))
+    if len(chosen) < 2 or chosen[-1] >= count:
+        raise CtpError(
+            f"{data} has {count} episodes, numbered from 0. Training needs at least two, one to "
+            "hold out. Add more, or correct 'data.episodes'."
+        )
+    cameras = dataset.cameras if config.data.cameras is None else config.data.cameras
+    for name in cameras:
+        if name not in dataset.cameras:
+            raise CtpError(f"{data} has no camera '{name}'. {suggest(name, dataset.cameras)}")
+
+    def episodes() -> Iterator[Episode]:
+        for index in tqdm(chosen, "Decoding", unit="episode", disable=None):
+            yield _complete(dataset.episodes[index](), cameras)
+
+    first = _complete(dataset.episodes[chosen[0]](), cameras)
+    layout = _layout(config, dataset, first, cameras)
+    key = _fingerprint(data, [layout, robot, list(chosen), config.data.rate])
+    windows = cache_windows(cache / f"{key}.windows", episodes(), layout)
+
+    # The split ignores the training seed, so that runs are compared on the same episodes.
+    order = np.random.default_rng(0).permutation(len(chosen))
+    split = int(np.clip(round(config.data.held_out * len(chosen)), 1, len(chosen) - 1))
+    training, held_out = np.sort(order[split:]), np.sort(order[:split])
+    batch = config.training.batch_size or (64 if cameras else 256)
+    steps = int(np.clip(EPOCHS * len(windows.indices(training)) // batch, 2000, 100_000))
+    schedule = replace(
+        config.training,
+        batch_size=batch,
+        steps=config.training.steps or steps,
+        learning_rate=config.training.learning_rate
+        or (1e-3 if config.policy.encoder == "cnn" else 2e-4),
+    )
+    return Corpus(replace(config, training=schedule), layout, windows, training, held_out)
+
+
+def _complete(episode: Episode, cameras: tuple[str, ...]) -> Episode:
+    for name in cameras:
+        if name not in episode.videos or not len(episode.videos[name].times):
+            raise CtpError(
+                f"{episode.name} has no video from '{name}'. Choose 'data.episodes' that have it, "
+                "or other 'data.cameras' ([] for none). 'ctp inspect' lists what is missing."
+            )
+    return episode
+
+
+def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str, ...]) -> Contract:
+    def channels(names: tuple[str, ...]) -> tuple[Channel, ...]:
+        return tuple(Channel(n, dataset.units.get(n, ""), 0, 1, (0, 0), (0, 0)) for n in names)
+
+    def camera(name: str) -> CameraInput:
+        height, width = next(first.videos[name].frames()).shape[:2]
+        usual = 128 if config.policy.encoder == "cnn" else 224
+        size = config.data.image_width or min(width, usual)
+        return CameraInput(name, size, round(size * height / width), width / height)
+
+    if len(first.action.times) < 2:
+        raise CtpError(f"{first.name} has one action only. Leave it out with 'data.episodes'.")
+    data_rate = round(1 / float(np.median(np.diff(first.action.times))), 1)
+    policy = config.policy
+    rate = policy.rate or data_rate / float(np.ceil(data_rate / MAX_MODEL_RATE - 0.05))
+    horizon = policy.horizon or max(2, round(CHUNK_SECONDS * rate) + 1)
+    if (policy.basis_size or 0) > horizon:
+        raise CtpError(f"'policy.basis_size' can be at most the horizon, {horizon}.")
+    return Contract(
+        format=FORMAT,
+        state=channels(config.data.state or first.state.names),
+        action=channels(config.data.actions or first.action.names),
+        cameras=tuple(map(camera, cameras)),
+        history=policy.history,
+        horizon=horizon,
+        rate=rate,
+        num_peaks=1,
+        step_scales=(1.0,) * horizon,
+        parameters=0,
+        belief=BeliefSettings(),
+        replan_rate=1.0,
+    )
+
+
+def _fingerprint(data: Path, settings: list[object]) -> str:
+    """Changes with any file of the data set, or any setting that shapes the windows."""
+    files = sorted(data.rglob("*")) if data.is_dir() else [data]
+    stats = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+    return hashlib.sha256(msgspec.json.encode([stats, settings])).hexdigest()[:16]

@@ -1,0 +1,93 @@
+"""Image encoders: (B, height, width, 3) pixels from 0 to 255 in, one vector per image out."""
+
+import torch
+from torch import Tensor, nn
+
+from ctp_ros.core.contract import CameraInput
+from ctp_ros.core.errors import CtpError
+
+KEYPOINTS = 32
+POOLED = 96
+MAX_CELLS = 64
+
+
+class ImageEncoder(nn.Module):
+    """A convolutional or pretrained backbone, read out as keypoints and as a coarse grid.
+
+    Keypoints, the expected positions of learned features, locate things to less than a pixel.
+    The grid says what is there at all.
+
+    Args:
+        name: "cnn", or a timm model.
+        pretrained: Whether to fetch a timm model's weights; not needed before loading others.
+    """
+
+    size = 2 * KEYPOINTS + POOLED
+    mean: Tensor
+    std: Tensor
+    positions: Tensor
+
+    def __init__(self, name: str, camera: CameraInput, pretrained: bool) -> None:
+        super().__init__()
+        if name == "cnn":
+            self.backbone: nn.Module = nn.Sequential(_block(3, 24, 4, 4), _block(24, 48, 3, 2))
+            mean, std = (0.5,) * 3, (0.25,) * 3
+        else:
+            self.backbone = timm = _Timm(name, camera, pretrained)
+            mean, std = timm.mean, timm.std
+        with torch.no_grad():
+            probe = self.backbone.eval()(torch.zeros(1, 3, camera.height, camera.width))
+        self.backbone.train()
+        _, channels, rows, columns = probe.shape
+        grid = torch.cartesian_prod(torch.linspace(-2, 2, rows), torch.linspace(-2, 2, columns))
+        self.register_buffer("positions", grid, persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(mean)[:, None, None], persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std)[:, None, None], persistent=False)
+        self.heatmaps = nn.Conv2d(channels, KEYPOINTS, 1)
+        blocks = [] if name == "cnn" else [_block(channels, 48, 1, 1)]
+        while rows * columns > MAX_CELLS:
+            blocks.append(_block(48, 48, 3, 2))
+            rows, columns = -(-rows // 2), -(-columns // 2)
+        self.grid = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(48 * rows * columns, POOLED))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.backbone((pixels.permute(0, 3, 1, 2) - self.mean) / self.std)
+        keypoints = self.heatmaps(features).flatten(2).float().softmax(-1) @ self.positions
+        return torch.cat([keypoints.flatten(1), self.grid(features)], 1)
+
+
+def _block(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, int(kernel == 3), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Timm(nn.Module):
+    """The last feature map of a timm model."""
+
+    def __init__(self, name: str, camera: CameraInput, pretrained: bool) -> None:
+        import timm
+
+        super().__init__()
+        name = name.removeprefix("timm/")
+        if not timm.is_model(name):
+            raise CtpError(
+                f"'policy.encoder' is '{name}', which is neither 'cnn' nor a timm model. "
+                "Try resnet18.a1_in1k."
+            )
+        try:
+            defaults = timm.models.get_pretrained_cfg(name)
+            assert defaults is not None
+            size = {"img_size": (camera.height, camera.width)} if defaults.fixed_input_size else {}
+            self.model = timm.create_model(
+                name, pretrained, features_only=True, out_indices=(-1,), **size
+            )
+        except Exception as error:  # The hub's client has errors of its own.
+            raise CtpError(
+                f"Could not load the encoder '{name}' ({error}). Check its name and that "
+                "huggingface.co can be reached, or use 'encoder: cnn'."
+            ) from error
+        self.mean, self.std = defaults.mean, defaults.std
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.model(images)[0]
+        return features

@@ -1,0 +1,83 @@
+"""Runs a trained policy on the held-out episodes, to calibrate ETBT and to score it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from ctp_ros.belief.matching import route_cost
+from ctp_ros.core.contract import BeliefSettings, Contract
+from ctp_ros.core.types import Floats, interpolate
+from ctp_ros.learning.batches import images_of, to_tensors
+from ctp_ros.learning.corpus import Corpus
+from ctp_ros.learning.policy import Deployed, Policy
+
+MAX_WINDOWS = 5000
+# Calibration pairs each window with the one this share of a chunk later.
+PAIR_LAG = 0.2
+LIMIT_QUANTILE, LIMIT_MARGIN = 0.99, 4.0
+MIN_COST = 1e-4
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """N consecutive windows of one episode, with the (N, K, H, D) peaks predicted for them."""
+
+    times: Floats
+    state: Floats
+    action: Floats
+    previous: Floats
+    valid: Floats
+    peaks: Floats
+    masses: Floats
+
+    def errors(self, chunks: Floats, contract: Contract) -> Floats:
+        """(N, ..., H) squared errors of (N, ..., H, D) `chunks`, per action scale; 0 on padding."""
+        lead = (slice(None), *[None] * (chunks.ndim - 3))
+        scales = [channel.scale for channel in contract.action]
+        errors: Floats = np.square((chunks - self.action[lead]) / scales).mean(-1)
+        return errors * self.valid[lead]
+
+    def nearest(self, contract: Contract) -> Floats:
+        """(N,) the index of the peak nearest to what the demonstrator did."""
+        nearest: Floats = self.errors(self.peaks, contract).sum(-1).argmin(1)
+        return nearest
+
+
+@torch.no_grad()
+def predict(policy: Policy, corpus: Corpus) -> list[Predictions]:
+    """Predictions for the held-out episodes, as far as `MAX_WINDOWS` go."""
+    deployed, budget, episodes = Deployed(policy).eval(), MAX_WINDOWS, []
+    for episode in corpus.held_out:
+        indices = corpus.windows.indices([episode])[:budget]
+        rows = []
+        for first in range(0, len(indices), 64):
+            batch = to_tensors(corpus.windows.read(indices[first : first + 64]))
+            kept = [batch[name] for name in ("time", "state", "action", "previous", "valid")]
+            rows.append([*kept, *deployed(batch["state"], *images_of(batch))[:2]])
+        episodes.append(Predictions(*(torch.cat(c).numpy() for c in zip(*rows, strict=True))))
+        if not (budget := budget - len(indices)):
+            break
+    return episodes
+
+
+def calibrate(episodes: list[Predictions], contract: Contract) -> BeliefSettings:
+    """Sets ETBT's two costs from true continuations: peaks that the demonstrator followed."""
+    costs, offsets = [], contract.chunk_offsets
+    for episode in episodes:
+        times = episode.times
+        paths = episode.peaks[np.arange(len(times)), episode.nearest(contract)]
+        paths = paths * contract.match_weights
+        for old, new in enumerate(np.searchsorted(times, times + PAIR_LAG * contract.duration)):
+            if new == len(times) or not episode.valid[new].all():
+                continue
+            later = offsets + (times[new] - times[old])
+            remainder = interpolate(offsets, paths[old], later[later <= offsets[-1] + 1e-6])
+            if len(remainder) > 1:
+                costs.append(route_cost(remainder[None], paths[new, None]).item())
+    if not costs:  # Every episode is shorter than a chunk.
+        return contract.belief
+    floor = max(float(np.median(costs)), MIN_COST)
+    limit = LIMIT_MARGIN * max(float(np.quantile(costs, LIMIT_QUANTILE)), floor)
+    return replace(contract.belief, cost_floor=floor, cost_limit=limit)

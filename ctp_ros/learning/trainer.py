@@ -1,0 +1,160 @@
+"""The optimisation loop, on one process or several."""
+
+import copy
+import math
+import os
+import time
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from msgspec.structs import replace
+from torch.utils.data import DataLoader
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.learning.batches import Batch, Batches, perturb
+from ctp_ros.learning.checkpoint import (
+    Run,
+    Tensors,
+    flatten_optimiser,
+    restore_optimiser,
+    save_checkpoint,
+)
+from ctp_ros.learning.corpus import Corpus
+from ctp_ros.learning.daps import Terms, daps
+from ctp_ros.learning.policy import Policy
+
+LOG_EVERY = 50
+EMA_EVERY = 4
+WARM_UP = 0.03
+FIRST_SOFTNESS = 0.75
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16. Emulating it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return "_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+class Trainer:
+    """Trains from `run.step`.
+
+    Args:
+        tensors: A checkpoint's, to resume; only "model", to fine-tune; or none.
+    """
+
+    def __init__(self, corpus: Corpus, run: Run, tensors: Tensors, engine: Accelerator) -> None:
+        self._corpus, self._run, self._engine = corpus, run, engine
+        self._config = config = run.config.training
+        assert config.steps and config.learning_rate and config.batch_size
+        self._steps, self._peak_rate = config.steps, config.learning_rate
+        if config.batch_size < 2 * engine.num_processes:
+            raise CtpError("'training.batch_size' must be at least two for each process.")
+        self._bf16 = config.precision == "bf16" or (
+            config.precision == "auto" and has_fast_bf16(engine.device)
+        )
+        torch.manual_seed(config.seed)
+        self._policy = Policy(run.contract, run.config.policy, pretrained=not tensors)
+        self._policy.to(engine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if tensors:
+            self._policy.load_state_dict(tensors["model"])
+        self._average = copy.deepcopy(self._policy).requires_grad_(False)
+        parameters = list(self._policy.parameters())
+        groups = [
+            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": config.weight_decay},
+            {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        if "optimiser" in tensors:
+            self._average.load_state_dict(tensors["average"])
+            restore_optimiser(self._optimiser, tensors["optimiser"])
+            for parameter, slots in self._optimiser.state.items():
+                # The fused step takes the moments to be laid out in memory like their parameter.
+                for name in ("exp_avg", "exp_avg_sq"):
+                    slots[name] = torch.empty_like(parameter).copy_(slots[name])
+        self._model = engine.prepare(self._policy)
+
+    def train(self, folder: Path) -> None:
+        """Runs to the last step, keeping a checkpoint and TensorBoard curves in `folder`."""
+        engine, first = self._engine, self._run.step
+        on_gpu = engine.device.type == "cuda"
+        loader = DataLoader(
+            Batches(self._corpus, engine.process_index, engine.num_processes),
+            batch_size=None,
+            sampler=range(first, self._steps),
+            num_workers=min(4, len(os.sched_getaffinity(0)) - 1) if on_gpu else 0,
+            pin_memory=on_gpu,
+        )
+        leader = engine.is_main_process
+        curves = SummaryWriter(folder / "curves", purge_step=first + 1) if leader else None
+        bar = tqdm(
+            loader, "Training", self._steps, initial=first, disable=not leader, mininterval=1
+        )
+        saved = time.monotonic()
+        for step, batch in enumerate(bar, first):
+            terms = self.step(step, batch)
+            done = step + 1
+            if curves is None:
+                continue
+            if done % LOG_EVERY == 0 or done == self._steps:
+                for name in ("likelihood", "overlap", "mass"):
+                    curves.add_scalar(f"loss/{name}", getattr(terms, name).item(), done)
+                for peak, use in enumerate(terms.use.tolist()):
+                    curves.add_scalar(f"peak_use/{peak}", use, done)
+                bar.set_postfix(loss=f"{terms.likelihood.item():.3f}", refresh=False)
+            if done == self._steps or time.monotonic() - saved >= self._config.checkpoint_seconds:
+                self._save(folder, done)
+                saved = time.monotonic()
+        if curves:
+            curves.close()
+
+    def step(self, step: int, batch: Batch) -> Terms:
+        config, engine, transform = self._config, self._engine, self._policy.transform
+        seed = hash((config.seed, step, engine.process_index)) % 2**63
+        (torch.cuda if engine.device.type == "cuda" else torch.default_generator).manual_seed(seed)
+        progress = step / self._steps
+        rate = min(1, (step + 1) / (WARM_UP * self._steps)) * math.cos(math.pi / 2 * progress) ** 2
+        for group in self._optimiser.param_groups:
+            group["lr"] = self._peak_rate * rate
+
+        batch = {name: each.to(engine.device, non_blocking=True) for name, each in batch.items()}
+        state, *images = perturb(batch, transform.noise_scale, config)
+        with torch.autocast(engine.device.type, torch.bfloat16, enabled=self._bf16):
+            mixture = self._model(state, *images)
+        softness = (
+            FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0
+        )
+        terms = daps(mixture, transform.encode(batch["action"], state), batch["valid"], softness)
+        loss = terms.likelihood + config.mass_weight * terms.mass
+        # While responsibilities are soft the peaks coincide, and the overlap would starve them.
+        engine.backward(loss + (0 if softness else config.overlap_weight) * terms.overlap)
+        torch.nn.utils.clip_grad_norm_(self._policy.parameters(), 1.0, foreach=True)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        if (step + 1) % EMA_EVERY == 0 or step + 1 == self._steps:
+            self._update_average(1 - min(config.ema, step / (step + 10)) ** EMA_EVERY)
+        return terms
+
+    @torch.no_grad()
+    def _update_average(self, weight: float) -> None:
+        pairs = zip(
+            self._average.state_dict().values(), self._policy.state_dict().values(), strict=True
+        )
+        for average, current in pairs:
+            if average.is_floating_point():
+                average.lerp_(current, weight)
+
+    def _save(self, folder: Path, step: int) -> None:
+        if not all(parameter.isfinite().all() for parameter in self._policy.parameters()):
+            raise CtpError(
+                f"Training diverged by step {step}. Lower 'training.learning_rate' and start again."
+            )
+        tensors = {
+            "model": self._policy.state_dict(),
+            "average": self._average.state_dict(),
+            "optimiser": flatten_optimiser(self._optimiser),
+        }
+        save_checkpoint(folder, replace(self._run, step=step), tensors)
