@@ -44,6 +44,12 @@ def parse_settings(text: str | bytes, kind: type[S], origin: str) -> S:
         raise CtpError(f"{origin} is not valid YAML: {error}") from None
     except RecursionError:
         raise CtpError(f"{origin} nests more than {MAX_DEPTH} levels deep.") from None
+    if isinstance(raw, dict):  # A section with every line commented out is as if absent.
+        raw = {
+            key: value
+            for key, value in raw.items()
+            if value is not None or key not in kind.__struct_fields__
+        }
     return convert_settings({} if raw is None else raw, kind, origin)
 
 
@@ -80,7 +86,7 @@ def _explain(raw: Any, kind: type, error: msgspec.ValidationError) -> str:
             key, shape = field, next(f.type for f in shape.fields if f.encode_name == field)
         elif index == "...":  # msgspec leaves out which key of a mapping failed.
             shape = shape.value_type
-            key = next(name for name in raw if not _fits(raw[name], shape))
+            key = next((name for name in raw if not _fits(raw[name], shape)), next(iter(raw)))
         else:
             key, shape = int(index), getattr(shape, "item_type", None)
         keys.append(str(key))
@@ -105,8 +111,9 @@ def _narrow(shape: Any, raw: Any) -> Any:
 
 
 def _fits(raw: Any, shape: Any) -> bool:
+    plain = str if isinstance(shape, msgspec.inspect.StrType) else float
     try:
-        msgspec.convert(raw, getattr(shape, "cls", float), strict=False)
+        msgspec.convert(raw, getattr(shape, "cls", plain), strict=False)
     except msgspec.ValidationError:
         return False
     return True

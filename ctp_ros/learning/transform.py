@@ -37,7 +37,9 @@ class Transform(nn.Module):
         self._pose = [_index(name, names) for name in planar.pose] if planar else []
         self._in_frame = bool(planar and planar.frame == "object")
         self._per_step = VELOCITY_SECONDS * contract.rate
-        if self._in_frame and (len(anchors) != 2 or None in anchors):
+        if self._in_frame and (
+            len(anchors) != 2 or None in anchors or config.actions != "relative"
+        ):
             raise CtpError("An object's frame needs two relative actions, an x and a y.")
         noise = [0.0] * len(names)
         for anchor, channel in zip(anchors, contract.action, strict=True):
