@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from ctp_ros.belief.matching import aligned_cost, group_routes, route_cost, transport
+from ctp_ros.belief.progress import carry_progress
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.types import Decision, Floats, Peaks, Reason, interpolate
 
@@ -74,8 +75,11 @@ def decide(
     switched = previous is not None and (reason == "mismatch" or carried[taken] < CONTINUES)
     labels = _label(previous, routes, taken, bool(switched), link.cost, settings.cost_limit)
     chosen = routes[taken][0]
+    lead = 0.0
+    if previous and not switched and settings.decoder == "etbt":
+        lead = carry_progress(previous, peaks, chosen, weights)
     return Decision(
-        peaks, chosen, reason, link.correspondence, prior, belief, labels, bool(switched)
+        peaks, chosen, reason, link.correspondence, prior, belief, labels, bool(switched), lead
     )
 
 

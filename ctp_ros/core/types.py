@@ -95,6 +95,7 @@ class Decision:
         behaviours: A label per peak, below 2K, that follows a behaviour across replans whatever
             its index. Peaks on one route share a label; -1 marks a peak too light to be chosen.
         switched: Whether the chosen peak departs from the behaviour being executed.
+        lead: Seconds of the chosen peak to skip, because earlier replans already executed them.
     """
 
     peaks: Peaks
@@ -105,12 +106,19 @@ class Decision:
     belief: Floats
     behaviours: tuple[int, ...]
     switched: bool
+    lead: float = 0.0
+
+    def at(self, times: Floats) -> Floats:
+        """The targets to execute at `times`."""
+        return interpolate(
+            self.peaks.times, self.peaks.trajectories[self.chosen], times + self.lead
+        )
 
     def prefix(self, duration: float) -> Trajectory:
-        """The fewest leading points of the chosen peak that cover `duration`."""
-        peaks = self.peaks
-        count = int(np.searchsorted(peaks.times, peaks.times[0] + duration - 1e-6)) + 1
-        return Trajectory(peaks.names, peaks.times[:count], peaks.trajectories[self.chosen, :count])
+        """The fewest points to execute that cover `duration`."""
+        times = self.peaks.times
+        times = times[: np.searchsorted(times, times[0] + duration - 1e-6) + 1]
+        return Trajectory(self.peaks.names, times, self.at(times))
 
 
 def interpolate(times: Floats, values: Floats, at: Floats) -> Floats:
