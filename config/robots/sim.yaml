@@ -1,11 +1,14 @@
 # The simulated ALOHA that sim_node runs. Topics are relative, so a namespace moves them all.
 cameras:
   top: {topic: sim/top/image_raw}
-  left_wrist: {topic: sim/left_wrist/image_raw}
-  right_wrist: {topic: sim/right_wrist/image_raw}
+  front: {topic: sim/front/image_raw}
+
+urdf: aloha.urdf
+collision: {table: 0.0}
 
 groups:
   left_arm:
+    tip: left_tool
     state_topic: sim/joint_states
     action_topic: ctp/command
     adapter: {type: joint_state, topic: sim/joint_commands}
@@ -24,8 +27,9 @@ groups:
     adapter: {type: joint_state, topic: sim/joint_commands}
     limits: {position: [0, 1], velocity: 5.0, acceleration: 80.0, jerk: 3000.0}
     joints:
-      left_gripper: {unit: fraction}
+      left_gripper: {unit: fraction, urdf: {name: left_finger, range: [0.021, 0.057]}}
   right_arm:
+    tip: right_tool
     state_topic: sim/joint_states
     action_topic: ctp/command
     adapter: {type: joint_state, topic: sim/joint_commands}
@@ -44,4 +48,4 @@ groups:
     adapter: {type: joint_state, topic: sim/joint_commands}
     limits: {position: [0, 1], velocity: 5.0, acceleration: 80.0, jerk: 3000.0}
     joints:
-      right_gripper: {unit: fraction}
+      right_gripper: {unit: fraction, urdf: {name: right_finger, range: [0.021, 0.057]}}

@@ -8,6 +8,7 @@ from ctp_ros.control.chunks import lay_out
 from ctp_ros.control.inputs import Joints, Policy
 from ctp_ros.control.limits import JointLimits
 from ctp_ros.control.motion import Mover
+from ctp_ros.control.poses import limits_problem, start_problem
 from ctp_ros.control.signals import Command, Fault, Heartbeat, Mode, State, Status
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
@@ -17,8 +18,6 @@ RATES = (10.0, 500.0)
 SPEEDS = (0.05, 1.0)
 FIRST_CHUNK_TIMEOUT = 2.0
 BLOCKED_TIMEOUT = 1.0
-# Radians by which a joint may rest outside its position limits.
-LIMIT_SLACK = 0.05
 
 
 class Controller:
@@ -41,37 +40,48 @@ class Controller:
         identity: str = "",
         supervised: bool = True,
     ) -> None:
-        self._safety = robot.safety
+        self._robot, self._safety = robot, robot.safety
         self._limits = JointLimits(robot)
         self._joints = Joints(robot, self._limits.names)
         self._policy = Policy(robot)
         self._mover = Mover(robot, self._limits, self._joints)
         self._supervised = supervised
+        self.mode = mode
         self.identity = identity
         self.names = self._limits.names
         self.state: State = "idle"
         self.fault: Fault | None = None
-        self._active = False
+        self.active = False
         self._estop = False
         self._runs = 0
         self._chunk: Trajectory | None = None
         self._lateness = ""
         self._started = self._unblocked = 0.0
         self._home: Floats = self._mover.positions
-        self.configure(rate, speed, mode)
+        self.configure(rate, speed)
 
     @property
     def run(self) -> str:
         return f"{self.identity}-{self._runs}"
 
-    def configure(self, rate: float, speed: float, mode: Mode) -> None:
+    @property
+    def following(self) -> bool:
+        return self.state in ("running", "homing")
+
+    @property
+    def moving(self) -> bool:
+        """Whether the command has yet to come to rest where the arms are."""
+        return self.following or (self.active and not self._mover.settled)
+
+    def configure(self, rate: float, speed: float) -> None:
         """Changes the settings, which is refused while anything is commanded."""
-        if self._active:
+        if self.active:
             raise CtpError("The robot is being commanded. Call ctp/stop or ctp/reset first.")
         for name, value, (low, high) in ("control_rate", rate, RATES), ("speed", speed, SPEEDS):
             if not low <= value <= high:
                 raise CtpError(f"{name} is {value:g}. Choose from {low:g} to {high:g}.")
-        self.rate, self.speed, self.mode = rate, speed, mode
+        self.rate, self.speed = rate, speed
+        self._runs += 1
 
     def add_joints(self, reading: JointReading, now: float, clock: float | None = None) -> None:
         self._on_jump(self._joints.add(reading, now, now if clock is None else clock))
@@ -93,9 +103,9 @@ class Controller:
         run: str = "",
     ) -> None:
         """Follows `chunk` from now on, if it is sound, the newest, and meant for this run."""
-        if self._supervised and (sender != self._policy.heartbeat.sender or not sender):
-            return self._policy.add_rival(now)
-        if self.state != "running" or (self._supervised and run != self.run):
+        if self._supervised and not (self._policy.admit(sender, now) and run == self.run):
+            return None
+        if self.state != "running":
             return None
         time = (now if clock is None else clock) + self._joints.offset
         held = self._mover.positions if self._chunk is None else self._chunk.values[-1]
@@ -138,7 +148,7 @@ class Controller:
 
     def stop(self) -> None:
         """Brakes, and goes idle."""
-        if self.state in ("running", "homing"):
+        if self.following:
             self.state = "stopping"
             self._mover.begin_hold(yielding=False)
 
@@ -149,8 +159,8 @@ class Controller:
         self.stop()
         self._runs += 1
         self.fault = None
-        self.state = "stopping" if self._active and not self._mover.settled else "idle"
-        self._active = self.state == "stopping"
+        self.state = "stopping" if self.moving else "idle"
+        self.active = self.state == "stopping"
 
     def trip(self, fault: Fault | None) -> None:
         """Latches the first fault, and brakes."""
@@ -169,21 +179,21 @@ class Controller:
         elif self.state == "homing":
             if mover.approach(self._home, period, self._safety.home_velocity):
                 self.stop()
-        elif self._active:
+        elif self.active:
             trusted = self.mode == "live" and not self._joints.check(now, clock)
             mover.hold(period, trusted)
         if not mover.obstacle:
             self._unblocked = now
-        active = self._active
+        active = self.active
         if self.state == "stopping" and mover.settled:
-            self.state, self._active = "idle", False
+            self.state, self.active = "idle", False
         return Command(
             time, self.names, mover.positions, mover.velocities, active, self.state, self.fault
         )
 
     def watch(self, now: float, clock: float) -> None:
         """Runs the watchdogs. `tick` does so too; call this while a simulated clock is paused."""
-        if self.state in ("running", "homing") and self.mode != "replay":
+        if self.following and self.mode != "replay":
             self.trip(
                 self._check_inputs(now, clock)
                 or self._check_tracking()
@@ -211,14 +221,14 @@ class Controller:
 
     def _engage(self, state: State, now: float) -> None:
         self._mover.engage()
-        self.state, self._active, self._chunk, self._lateness = state, True, None, ""
+        self.state, self.active, self._chunk, self._lateness = state, True, None, ""
         self._started = self._unblocked = now
 
     def _on_jump(self, fault: Fault | None) -> None:
         if fault and self.mode == "replay":
             self._runs += 1
             self._chunk = None
-        elif self.state in ("running", "homing"):
+        elif self.following:
             self.trip(fault)
 
     def _unready(self, now: float, clock: float | None) -> str:
@@ -230,27 +240,14 @@ class Controller:
             return fault.message
         if self._supervised and self._policy.heartbeat.run.rpartition("-")[0] != self.identity:
             return "The policy does not hear this controller yet."
-        limits, measured = self._limits, self._joints.positions
-        slack = np.where(limits.arm, LIMIT_SLACK * limits.scale, (limits.high - limits.low) / 2)
-        for i in np.flatnonzero(np.abs(measured - limits.clip(measured)) > slack):
-            return (
-                f"'{self.names[i]}' is at {measured[i]:.3g}, outside its limits of "
-                f"{limits.low[i]:g} to {limits.high[i]:g}. If the driver reports degrees or "
-                "another unit, convert them with state.range. Otherwise move the joint back."
-            )
-        return ""
+        return limits_problem(self._robot, self._measured())
 
     def _off_start(self) -> str:
-        start, limits = self._policy.heartbeat.start, self._limits
-        for i in np.flatnonzero(limits.arm & (self.mode == "live")):
-            low, high = start.get(self.names[i], (-math.inf, math.inf))
-            slack = self._safety.start_tolerance * limits.scale[i]
-            if not low - slack <= self._joints.positions[i] <= high + slack:
-                return (
-                    f"'{self.names[i]}' is at {self._joints.positions[i]:.2f}, but the model was "
-                    f"trained to start from {low:.2f} to {high:.2f}. Call ctp/home to move there."
-                )
-        return ""
+        start = self._policy.heartbeat.start if self.mode == "live" else {}
+        return start_problem(self._robot, start, self._measured())
+
+    def _measured(self) -> dict[str, float]:
+        return dict(zip(self.names, self._joints.positions.tolist(), strict=True))
 
     def _check_inputs(self, now: float, clock: float) -> Fault | None:
         fault = self._joints.check(now, clock)

@@ -122,8 +122,8 @@ class Policy:
 
     def add(self, heartbeat: Heartbeat, now: float) -> None:
         last = self.heartbeat
-        if heartbeat.sender != last.sender and now - self._heard <= self._safety.policy_timeout:
-            return self.add_rival(now)
+        if not self.admit(heartbeat.sender, now) and self._alive(now):
+            return
         self._cameras = {
             name: self._cameras.get(name, -math.inf)
             if stamp in (0, last.cameras.get(name))
@@ -131,7 +131,15 @@ class Policy:
             for name, stamp in heartbeat.cameras.items()
         }
         self.heartbeat, self._heard = heartbeat, now
-        return None
+
+    def admit(self, sender: str, now: float) -> bool:
+        """Whether `sender` is the policy. While that lives, any other is noted as a rival."""
+        if sender != self.heartbeat.sender and self._alive(now):
+            self.add_rival(now)
+        return sender == self.heartbeat.sender
+
+    def _alive(self, now: float) -> bool:
+        return now - self._heard <= self._safety.policy_timeout
 
     def add_rival(self, now: float) -> None:
         """Notes a message from a second policy or controller."""
@@ -148,7 +156,7 @@ class Policy:
                 "A second publisher is on the ctp topics, such as a played bag or another launch. "
                 "It was refused. End it, or give it another namespace.",
             )
-        if now - self._heard > self._safety.policy_timeout:
+        if not self._alive(now):
             return Fault(
                 "policy",
                 f"The policy's heartbeat {_silence(now - self._heard)}. "

@@ -6,12 +6,12 @@ import numpy as np
 import ruckig
 from numpy.typing import NDArray
 
+from ctp_ros.control.poses import per_radian
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
+from ctp_ros.core.robot_checks import check_robot
 from ctp_ros.core.types import Floats
 
-# Tolerances that are given in radians apply to a sliding joint at this many metres a radian.
-METRES_PER_RADIAN = 0.2
 DEFAULT_TRACKING = 0.3
 
 
@@ -25,14 +25,14 @@ class JointLimits:
     """
 
     def __init__(self, robot: Robot) -> None:
+        check_robot(robot)
         groups = robot.commanded.values()
         self.names = tuple(name for group in groups for name in group.joints)
         if not self.names:
             raise CtpError("No group in the robot file has an adapter, so nothing can move.")
         limits = [robot.limits(name) for name in self.names]
         self.arm = np.array([group.kind == "arm" for group in groups for _ in group.joints])
-        sliding = [robot.joints[name].unit == "m" for name in self.names]
-        self.scale = np.where(sliding, METRES_PER_RADIAN, 1.0)
+        self.scale = np.array([per_radian(robot.joints[name]) for name in self.names])
         self.low, self.high = np.array([each.position for each in limits], float).T
         self.velocity = np.array([each.velocity for each in limits], float)
         self.acceleration = np.array([each.acceleration for each in limits], float)
@@ -47,8 +47,8 @@ class JointLimits:
 Motion = tuple[list[float], list[float], list[float]]
 """Positions, velocities and accelerations."""
 
-Veto = Callable[[Floats, Floats], NDArray[np.bool_] | None]
-"""Given the next pose and where braking from it would end, the joints that must brake now."""
+Veto = Callable[[Floats, ruckig.Trajectory], NDArray[np.bool_] | None]
+"""Given the present pose and the path of a stop after the next step, who must brake now."""
 
 
 class Limiter:
@@ -96,8 +96,11 @@ class Limiter:
                 np.array([bound.max for bound in bounds]) > limits.high
             )
             if veto and not wanted[braking].any():
-                vetoed = veto(np.array(motion[0]), np.array(stop.at_time(stop.duration)[0]))
-                braking = braking if vetoed is None else vetoed
+                vetoed = veto(self.positions, stop)
+                if vetoed is not None:
+                    if not wanted[vetoed].any():
+                        break
+                    braking = vetoed
             if not wanted[braking].any():
                 return self._take(motion)
             wanted = np.where(braking, 0.0, wanted)

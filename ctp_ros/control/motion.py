@@ -29,6 +29,10 @@ class Mover:
         self._limiter = Limiter(limits)
         self._pursuit = Pursuit(limits)
         self._guard = None
+        if robot.urdf and robot.collision.enabled:
+            from ctp_ros.control.collision import Guard  # MuJoCo is slow to import.
+
+            self._guard = Guard(robot, limits, joints)
         self._slack = np.where(limits.arm, HOLD_SHARE * limits.tracking, np.inf)
         self._last_measured: Floats | None = None
         self.begin_hold(yielding=False)
@@ -62,6 +66,7 @@ class Mover:
 
     def follow(self, chunk: Trajectory | None, time: float, period: float, speed: float) -> None:
         """Advances by `period`, to where `chunk` is at `time`."""
+        self._clear()
         if chunk is None:
             return self._limiter.brake(period)
         top = self._limits.velocity * speed
@@ -73,13 +78,14 @@ class Mover:
 
     def approach(self, pose: Floats, period: float, velocity: float) -> bool:
         """Advances on a straight line to `pose`, and says whether it is there."""
+        self._clear()
         top = np.minimum(velocity * self._limits.scale, self._limits.velocity)
         count, step = _divide(period)
         for _ in range(count):
             gap = pose - self.positions
             seconds = max(float(np.max(np.abs(gap) / top)), 1e-9)
-            wanted = np.minimum(np.abs(gap) / seconds, np.abs(self._pursuit.towards(gap)))
-            self._limiter.step(np.copysign(wanted, gap), step, self._guard)
+            most = np.abs(self._pursuit.towards(gap))
+            self._limiter.step(np.clip(gap / seconds, -most, most), step, self._guard)
         return bool(np.abs(pose - self.positions).max() < ARRIVED)
 
     def begin_hold(self, yielding: bool) -> None:
@@ -88,8 +94,7 @@ class Mover:
         self._yielding = yielding
         self._rested = 0.0
         self._refuge: Floats | None = None
-        if self._guard:
-            self._guard.obstacle = ""
+        self._clear()
 
     def hold(self, period: float, trusted: bool) -> None:
         """Brakes and holds. An arm that is not at its command gets the command brought to it.
@@ -119,6 +124,10 @@ class Mover:
         self._yielding = False
         if away.any():
             self._refuge, self._rested = np.where(away, reachable, self.positions), 0.0
+
+    def _clear(self) -> None:
+        if self._guard:
+            self._guard.obstacle = ""
 
 
 def _divide(period: float) -> tuple[int, float]:

@@ -16,7 +16,16 @@ Mode = Literal["live", "shadow", "replay"]
 """shadow: commands are shown and not sent. replay: also, inputs may pause and loop."""
 
 Cause = Literal[
-    "estop", "joints", "camera", "policy", "chunk", "sender", "tracking", "clock", "collision"
+    "estop",
+    "joints",
+    "camera",
+    "policy",
+    "chunk",
+    "sender",
+    "tracking",
+    "clock",
+    "collision",
+    "driver",
 ]
 
 
@@ -50,8 +59,8 @@ class Status(msgspec.Struct, frozen=True):
 
     Attributes:
         stamp: The time on the clock that stamps the joints.
-        run: Changes at each start, reset and replay loop. The policy then resets its belief, takes
-            up `speed`, and labels its chunks with the new value. No other chunk is executed.
+        run: Changes at each start, reset, new setting and replay loop. The policy then resets its
+            belief, takes up `speed`, and labels its chunks with it. No other chunk is executed.
         estop: The last value on ctp/estop.
         notice: When idle, why a start would be refused. When moving, what holds the arms back.
         ages: Seconds since each input last advanced: "joints", "policy" and "camera NAME".

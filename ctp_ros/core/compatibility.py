@@ -3,9 +3,7 @@
 from ctp_ros.core.contract import Channel, Contract
 from ctp_ros.core.errors import CtpError, suggest
 from ctp_ros.core.robot import Robot
-
-# Training values this large cannot be in the unit: a little over two turns, or ten metres.
-_PLAUSIBLE = {"rad": 13.0, "m": 10.0, "fraction": 1.5}
+from ctp_ros.core.robot_checks import PLAUSIBLE
 
 
 def check_model(robot: Robot, contract: Contract, commanded: bool = True) -> None:
@@ -50,7 +48,7 @@ def _check_unit(channel: Channel, robot: Robot) -> None:
         plausible = limits[0] - slack <= low and high <= limits[1] + slack
         expected = f"its limits are {limits[0]:g} to {limits[1]:g} {unit}"
     else:
-        plausible = max(-low, high) <= _PLAUSIBLE[unit]
+        plausible = max(-low, high) <= PLAUSIBLE[unit]
         expected = f"the robot file has it in {unit}"
     if not plausible:
         guess = "degrees" if unit == "rad" else "another unit"

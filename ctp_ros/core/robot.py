@@ -5,8 +5,11 @@ from typing import Literal
 
 from msgspec import field, structs
 
-from ctp_ros.core.settings import Finite, NonNegative, Positive, Settings, load_settings
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.core.robot_checks import check_joint, check_robot
+from ctp_ros.core.settings import Count, Finite, NonNegative, Positive, Settings, load_settings
 from ctp_ros.core.share import find_file
+from ctp_ros.core.urdf import UrdfJoint, locate, read_joints, read_urdf
 
 
 class Wire(Settings, frozen=True):
@@ -39,15 +42,21 @@ class Joint(Settings, frozen=True):
     """One joint: its own limits, and how it appears on the state, command and action topics.
 
     Attributes:
+        command: By default, as on the state topic.
         urdf: The URDF's joint, and its values for 0 and 1. By default, the joint of the same name.
     """
 
     unit: Literal["rad", "m", "fraction"] = "rad"
     limits: Limits = Limits()
     state: Wire = Wire()
-    command: Wire = Wire()
+    command: Wire | None = None
     action: Wire = Wire()
     urdf: Wire = Wire()
+
+    def command_wire(self, name: str) -> Wire:
+        """How the joint called `name` is commanded, with the driver's name filled in."""
+        wire = self.command or self.state
+        return Wire(wire.name or self.state.name or name, wire.range)
 
 
 class Adapter(Settings, frozen=True):
@@ -56,7 +65,7 @@ class Adapter(Settings, frozen=True):
     Attributes:
         topic: The topic, or for the two gripper commands the action.
         name: For Interbotix, the joint group. By default "arm".
-        max_effort: For the gripper actions, the grip force. By default, the controller's own.
+        max_effort: For the gripper actions, the grip force. gripper_command needs one.
     """
 
     type: Literal[
@@ -94,6 +103,15 @@ class Group(Settings, frozen=True):
     tip: str | None = None
 
 
+class RealSense(Settings, frozen=True):
+    """A camera that realsense_node drives, and the mode of its colour stream."""
+
+    serial: int | str
+    width: Count = 640
+    height: Count = 480
+    fps: Count = 30
+
+
 class Camera(Settings, frozen=True):
     """One camera.
 
@@ -107,6 +125,7 @@ class Camera(Settings, frozen=True):
     compressed: bool = False
     latency: NonNegative = 0.0
     crop: tuple[int, int, int, int] | None = None
+    realsense: RealSense | None = None
 
 
 class Safety(Settings, frozen=True):
@@ -182,5 +201,49 @@ class Robot(Settings, frozen=True):
 
 
 def load_robot(name: str | Path) -> Robot:
-    """Reads a robot file, given its path or the name of a shipped one."""
-    return load_settings(find_file(name, "robot file", "config/robots", ".yaml"), Robot)
+    """Reads and checks a robot file, given its path or the name of a shipped one.
+
+    The result holds the URDF's limits too, so it can be stored in a bag and used without the URDF.
+    """
+    path = find_file(name, "robot file", "config/robots", ".yaml")
+    robot = load_settings(path, Robot)
+    try:
+        if robot.urdf:
+            robot = _with_urdf(robot, locate(robot.urdf, path.resolve().parent))
+        check_robot(robot)
+    except CtpError as error:
+        raise CtpError(f"{path}: {error}") from None
+    return robot
+
+
+def _with_urdf(robot: Robot, path: Path) -> Robot:
+    """Narrows each joint's position and velocity limits to the URDF's."""
+    described = read_joints(read_urdf(path))
+    groups = {}
+    for group_name, group in robot.groups.items():
+        joints = dict(group.joints)
+        for name, joint in group.joints.items():
+            check_joint(robot, name)
+            if other := described.get(joint.urdf.name or name):
+                limits = _narrowed(robot.limits(name), other, joint.urdf)
+                joints[name] = structs.replace(joint, limits=limits)
+            elif joint.urdf.name or (group.adapter and group.kind == "arm"):
+                wanted = joint.urdf.name or name
+                raise CtpError(
+                    f"{path.name} has no moving joint '{wanted}'. Give the URDF's name in the "
+                    f"joint's urdf.name. {suggest(wanted, described)}"
+                )
+        groups[group_name] = structs.replace(group, joints=joints)
+    return structs.replace(robot, groups=groups, urdf=str(path))
+
+
+def _narrowed(limits: Limits, joint: UrdfJoint, wire: Wire) -> Limits:
+    zero, span = wire.range[0], wire.range[1] - wire.range[0]
+    if joint.position:
+        low, high = sorted((value - zero) / span for value in joint.position)
+        own_low, own_high = limits.position or (low, high)
+        limits = structs.replace(limits, position=(max(low, own_low), min(high, own_high)))
+    if joint.velocity:
+        velocity = joint.velocity / abs(span)
+        limits = structs.replace(limits, velocity=min(velocity, limits.velocity or velocity))
+    return limits

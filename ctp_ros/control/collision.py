@@ -1,0 +1,147 @@
+"""Keeps the arms clear of each other, the table, keep-out boxes and the URDF's fixed links."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import mujoco
+import numpy as np
+import ruckig
+from numpy.typing import NDArray
+
+from ctp_ros.control.inputs import Joints
+from ctp_ros.control.kinematics import Kinematics
+from ctp_ros.control.limits import JointLimits
+from ctp_ros.core.errors import CtpError, suggest
+from ctp_ros.core.robot import Robot
+from ctp_ros.core.types import Floats
+
+# A braking path is checked about every this many radians, and at no more than MOST_SAMPLES poses.
+SAMPLE_SPACING = 0.03
+MOST_SAMPLES = 8
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """A collision shape.
+
+    Attributes:
+        chain: The robot's joints that move it, from the root outwards.
+        arm: The last arm group among them.
+        lineage: Its link, and those that carry it.
+    """
+
+    geom: int
+    name: str
+    chain: tuple[str, ...]
+    arm: str | None
+    finger: bool
+    lineage: frozenset[str]
+
+
+class Guard:
+    """The limiter's veto on a step after which the arms could no longer stop in the clear.
+
+    Two shapes that are already too close may still move apart.
+
+    Attributes:
+        obstacle: Set to a description at each veto.
+    """
+
+    def __init__(self, robot: Robot, limits: JointLimits, joints: Joints) -> None:
+        self._kinematics = kinematics = Kinematics(robot, shapes=True)
+        self._limits, self._joints = limits, joints
+        self._zero, self._matrix = kinematics.mapping(joints.names)
+        self._pairs = _pairs(robot, kinematics)
+        self._geoms = [(a.geom, b.geom) for a, b in self._pairs]
+        self._first, self._second = np.array(self._geoms, np.intp).reshape(-1, 2).T
+        model = kinematics.model
+        # The world's shapes come first, so the table is always a pair's first.
+        self._on_table = model.geom_type[self._first] == mujoco.mjtGeom.mjGEOM_PLANE
+        self._margins = np.where(self._on_table, 0.0, robot.collision.margin)
+        self._axes = np.where(self._on_table[:, None], [0.0, 0.0, 1.0], 1.0)
+        radii = model.geom_rbound[self._first] + model.geom_rbound[self._second]
+        self._reach = radii + self._margins
+        self.obstacle = ""
+
+    def __call__(self, present: Floats, stop: ruckig.Trajectory) -> NDArray[np.bool_] | None:
+        begin, end = (np.array(stop.at_time(time)[0]) for time in (0.0, stop.duration))
+        travel = float((np.abs(end - begin) * self._limits.arm / self._limits.scale).max())
+        count = min(math.ceil(travel / SAMPLE_SPACING), MOST_SAMPLES)
+        # Most of the way is covered early in a stop.
+        times = [stop.duration * (1 - math.sqrt(1 - i / count)) for i in range(1, count)]
+        before = None
+        for pose in (end, *(np.array(stop.at_time(time)[0]) for time in times), begin):
+            for pair, distance in self.too_close(pose).items():
+                before = self.too_close(present) if before is None else before
+                if distance < before.get(pair, math.inf) - 1e-9:
+                    a, b = self._pairs[pair]
+                    self.obstacle = f"'{b.name}' would come too close to '{a.name}'."
+                    return self._limits.arm & np.isin(self._limits.names, a.chain + b.chain)
+        return None
+
+    def too_close(self, commanded: Floats) -> dict[int, float]:
+        """The distance of each pair within its margin. Other joints are taken as measured."""
+        kinematics = self._kinematics
+        positions = self._joints.all_positions.copy()
+        positions[: len(commanded)] = commanded
+        kinematics.place(self._zero + self._matrix @ positions)
+        model, data = kinematics.model, kinematics.data
+        centres = data.geom_xpos
+        apart = (centres.take(self._second, 0) - centres.take(self._first, 0)) * self._axes
+        spans = np.where(self._on_table, apart[:, 2], np.sqrt(np.einsum("ij,ij->i", apart, apart)))
+        found = {}
+        for pair in np.flatnonzero(spans < self._reach).tolist():
+            margin = self._margins[pair]
+            distance = mujoco.mj_geomDistance(model, data, *self._geoms[pair], margin + 1e-3, None)
+            if distance < margin:
+                found[pair] = distance
+        return found
+
+
+def _pairs(robot: Robot, kinematics: Kinematics) -> list[tuple[_Shape, _Shape]]:
+    shapes = [_describe(robot, kinematics, geom) for geom in range(kinematics.model.ngeom)]
+    for name, group in robot.commanded.items():
+        if group.kind == "arm" and not any(set(group.joints) & set(s.chain) for s in shapes):
+            raise CtpError(
+                f"The URDF has no collision shape on '{name}'. Add some, or set "
+                "collision.enabled to false."
+            )
+    known = {*kinematics.links, *(shape.name for shape in shapes)}
+    for name in {name for pair in robot.collision.allow for name in pair} - known:
+        raise CtpError(f"collision.allow names '{name}'. {suggest(name, sorted(known))}")
+    allowed = {frozenset(pair) for pair in robot.collision.allow}
+    return [
+        (a, b)
+        for a, b in combinations(shapes, 2)
+        if {a.name, b.name} not in allowed and _can_meet(a, b)
+    ]
+
+
+def _can_meet(a: _Shape, b: _Shape) -> bool:
+    own_arm = a.arm == b.arm or a.name in b.lineage or b.name in a.lineage
+    # In a handover, both grippers are told to close on the same spot.
+    return not own_arm and not (a.finger and b.finger)
+
+
+def _describe(robot: Robot, kinematics: Kinematics, geom: int) -> _Shape:
+    model = kinematics.model
+    groups = {joint: name for name, group in robot.groups.items() for joint in group.joints}
+    body = model.body(model.geom_bodyid[geom])
+    name = model.geom(geom).name or body.name
+    chain: list[str] = []
+    lineage, arm = set(), None
+    while body.id:
+        lineage.add(body.name)
+        if body.jntnum[0] and (driver := kinematics.drivers.get(body.jntadr[0])):
+            chain.insert(0, driver)
+            if not arm and robot.groups[groups[driver]].kind == "arm":
+                arm = groups[driver]
+        elif body.jntnum[0] and arm:
+            raise CtpError(
+                f"The URDF's joint '{model.joint(body.jntadr[0]).name}' carries '{arm}', but the "
+                "robot file does not say where it is. Add it to a group, or make it fixed."
+            )
+        body = model.body(body.parentid[0])
+    finger = bool(chain) and robot.groups[groups[chain[-1]]].kind == "gripper"
+    return _Shape(geom, name, tuple(chain), arm, finger, frozenset(lineage))
