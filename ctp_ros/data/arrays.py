@@ -4,15 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import pairwise
+from os import getpid
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
+from zlib import error as ZlibError
 
 import numpy as np
 
 from ctp_ros.core.errors import CtpError
-from ctp_ros.core.types import Pixels, Trajectory
+from ctp_ros.core.types import Pixels
 from ctp_ros.data.episode import Dataset, Episode, Video
+from ctp_ros.data.rows import checked_trajectory, numbered
 
 DEFAULT_RATE = 10.0
 FRAME_BLOCK_BYTES = 2**26
@@ -21,7 +24,8 @@ FRAME_BLOCK_BYTES = 2**26
 def open_arrays(path: Path, rate: float | None) -> Dataset:
     """Rows of `state` and `action`, cut at `episode_ends`. Each array of images is a camera."""
     with _explained(path):
-        arrays = _load(path, path.stat().st_mtime_ns)
+        _load.cache_clear()
+        arrays = _load(path, getpid())
         for name in ("state", "action", "episode_ends"):
             if name not in arrays:
                 raise CtpError(
@@ -38,12 +42,18 @@ def open_arrays(path: Path, rate: float | None) -> Dataset:
     for name in ("state", "action", *cameras):
         array = arrays[name]
         if array.dtype.kind not in "fiu" or (name not in cameras and array.ndim != 2):
-            raise CtpError(f"{path}: '{name}' must hold one row of numbers per step.")
+            raise CtpError(
+                f"{path}: '{name}' must be a plain array with a row of numbers per step."
+            )
         if array.shape[0] != bounds[-1]:
             raise CtpError(
                 f"{path}: '{name}' has {array.shape[0]} rows, but episode_ends counts "
                 f"{bounds[-1]}. Copy or write the set again."
             )
+        if path.suffix != ".npz":
+            from ctp_ros.data.zarr_store import check_chunks
+
+            check_chunks(path, name, array)
     notes = []
     if rate is None:
         notes.append(f"The set gives no rate, so {DEFAULT_RATE:g} Hz is assumed.")
@@ -56,14 +66,9 @@ def open_arrays(path: Path, rate: float | None) -> Dataset:
     return Dataset("npz" if path.suffix == ".npz" else "zarr", loaders, cameras, {}, tuple(notes))
 
 
-def numbered(prefix: str, count: int) -> tuple[str, ...]:
-    """Names for dimensions that have none."""
-    return tuple(f"{prefix}_{index}" for index in range(count))
-
-
 @lru_cache(maxsize=1)
-def _load(path: Path, modified: int) -> Mapping[str, Any]:
-    """The arrays by name. `modified` keeps a file that has changed out of the cache."""
+def _load(path: Path, process: int) -> Mapping[str, Any]:
+    """The arrays by name. A forked `process` must not share its parent's place in an open zip."""
     if path.suffix == ".npz":
         from ctp_ros.data.npz_file import open_npz
 
@@ -77,13 +82,21 @@ def _load(path: Path, modified: int) -> Mapping[str, Any]:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, RuntimeError, EOFError, BadZipFile) as error:
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        RuntimeError,
+        EOFError,
+        BadZipFile,
+        ZlibError,
+    ) as error:
         raise CtpError(f"{path} cannot be read ({error}). Copy or write it again.") from None
 
 
 def _rows(path: Path, name: str, start: int, end: int) -> Any:
     with _explained(path):
-        return _load(path, path.stat().st_mtime_ns)[name][start:end]
+        return _load(path, getpid())[name][start:end]
 
 
 def _read_episode(
@@ -92,14 +105,15 @@ def _read_episode(
     times = np.arange(end - start) / rate
     trajectories = []
     for key in ("state", "action"):
-        values = np.array(_rows(path, key, start, end), np.float64)
-        trajectories.append(Trajectory(numbered(key, values.shape[1]), times, values))
+        rows = _rows(path, key, start, end)
+        names = numbered(key, rows.shape[1])
+        trajectories.append(checked_trajectory(names, times, rows, f"{path}: '{key}' of {name}"))
     videos = {key: Video(times, partial(_frames, path, key, start, end)) for key in cameras}
     return Episode(name, trajectories[0], trajectories[1], videos)
 
 
 def _frames(path: Path, key: str, start: int, end: int) -> Iterator[Pixels]:
-    array = _load(path, path.stat().st_mtime_ns)[key]
+    array = _load(path, getpid())[key]
     step = max(1, FRAME_BLOCK_BYTES // int(np.prod(array.shape[1:]) * array.dtype.itemsize))
     factor = None
     for first in range(start, end, step):

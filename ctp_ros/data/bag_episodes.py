@@ -25,7 +25,8 @@ MAX_STEP_BACK = 1.0
 
 def open_bags(paths: Sequence[Path], robot: Robot | None) -> Dataset:
     """One episode per bag. Without `robot`, each bag's own robot file is used."""
-    loaders, notes = [], []
+    loaders = []
+    notes: list[str] = []
     first: tuple[Path, Robot] | None = None
     lacking: dict[str, list[Path]] = {}
     for path in paths:

@@ -127,7 +127,6 @@ class McapFile(Storage):
 
     def _scan(self, file: IO[bytes]) -> None:
         """Builds the index from every whole record."""
-        size = self.path.stat().st_size
         block = _Block(file.seek(len(MCAP0_MAGIC)))
         self.cut_short = True
         while len(head := file.read(_RECORD.size)) == _RECORD.size:
@@ -149,7 +148,7 @@ class McapFile(Storage):
                 if file.read(BLOCK_BYTES).strip(b"\0"):
                     raise self._damaged(offset, error) from None
                 break
-            block.length = min(file.tell(), size) - block.offset
+            block.length = file.tell() - block.offset
             if block.length >= BLOCK_BYTES or opcode == Opcode.CHUNK:
                 self._blocks.append(block)
                 block = _Block(file.tell())

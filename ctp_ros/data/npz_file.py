@@ -1,7 +1,6 @@
 """Opens the arrays of a .npz file without holding them in memory."""
 
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,16 +9,16 @@ from zipfile import ZipFile
 import numpy as np
 
 
-def open_npz(path: Path) -> Mapping[str, Any]:
-    """Each array, mapped from an unpacked copy that lasts as long as the array does.
-
-    An array of Python objects would need pickle, and raises ValueError.
-    """
-    arrays = {}
+def open_npz(path: Path) -> dict[str, Any]:
+    """Each array, mapped from an unpacked copy that lasts as long as the array does."""
+    arrays: dict[str, Any] = {}
     with ZipFile(path) as archive, TemporaryDirectory(prefix="ctp_npz_") as folder:
-        for index, name in enumerate(archive.namelist()):
-            copy = Path(folder, f"{index}.npy")
-            with archive.open(name) as source, copy.open("wb") as target:
+        for index, member in enumerate(archive.namelist()):
+            name, copy = member.removesuffix(".npy"), Path(folder, f"{index}.npy")
+            with archive.open(member) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
-            arrays[name.removesuffix(".npy")] = np.lib.format.open_memmap(copy, mode="r")
+            try:
+                arrays[name] = np.lib.format.open_memmap(copy, mode="r")
+            except ValueError:  # Not plain numbers. Python objects are never unpickled.
+                arrays[name] = np.empty(0, object)
     return arrays

@@ -1,10 +1,13 @@
-"""Opens demonstrations in any supported format."""
+"""Opens demonstrations in any supported format. Only that format's libraries are imported."""
 
 from pathlib import Path
 
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
 from ctp_ros.data.episode import Dataset
+from ctp_ros.data.paths import visible
+
+_HDF5_SUFFIXES = (".hdf5", ".h5")
 
 
 def open_dataset(
@@ -13,17 +16,41 @@ def open_dataset(
     """The demonstrations at `path`.
 
     Args:
-        robot: Maps a bag's topics. Bags that ctp_ros wrote carry their own.
-        rate: Rows per second, for formats that store no time: zarr, npz and ALOHA.
+        robot: Maps the topics of bags. Those that ctp_ros wrote carry their own.
+        rate: Rows per second, for the formats that store no time: zarr, npz and ALOHA.
     """
     path = Path(path).expanduser()
-    if path.suffix in (".npz", ".zarr"):
+    if not path.exists():
+        raise CtpError(f"{path} does not exist. Check the path.")
+    if rate is not None and not 0 < rate < 1e6:
+        raise CtpError(f"The rate must be a positive number of rows per second, not {rate}.")
+    if (path / "meta" / "info.json").is_file():
+        from ctp_ros.data.lerobot import open_lerobot
+
+        return open_lerobot(path)
+    if _holds_arrays(path):
         from ctp_ros.data.arrays import open_arrays
 
         return open_arrays(path, rate)
+    files = visible(path) if path.is_dir() else [path]
+    if episodes := [file for file in files if file.suffix in _HDF5_SUFFIXES]:
+        from ctp_ros.data.aloha import open_aloha
+
+        return open_aloha(episodes, rate)
     from ctp_ros.data.bag import find_bags
     from ctp_ros.data.bag_episodes import open_bags
 
-    if not (bags := find_bags(path)):
-        raise CtpError(f"There are no demonstrations at {path}.")
-    return open_bags(bags, robot)
+    if bags := find_bags(path):
+        return open_bags(bags, robot)
+    if path.suffix == ".bag" and path.is_file():
+        raise CtpError(f"{path} is a ROS 1 bag. Convert it with `rosbags-convert`.")
+    raise CtpError(
+        f"There are no demonstrations at {path}. Give a ROS 2 bag or a folder of them, a LeRobot "
+        "set (the folder that has meta/), a folder of ALOHA .hdf5 files, a .zarr store or a .npz."
+    )
+
+
+def _holds_arrays(path: Path) -> bool:
+    if path.is_dir():
+        return any((path / name).is_file() for name in (".zgroup", "zarr.json"))
+    return path.suffix in (".npz", ".zip")

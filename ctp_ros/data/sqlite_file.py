@@ -22,6 +22,9 @@ class SqliteFile(Storage):
     def __init__(self, path: Path, scratch: Callable[[], Path]) -> None:
         super().__init__(path)
         self._readable = path
+        if not path.stat().st_size:  # The recorder died as it started this file.
+            self.cut_short = True
+            return
         with self._explained():
             self._repair(scratch)
         with self._connect() as database:
