@@ -6,7 +6,10 @@ policy:
   horizon: 16
   replan_rate: 1.25
   anchors: {action_0: state_0, action_1: state_1}
-  planar_object: {pose: [state_2, state_3, state_4], frame: object}
+  planar_object:
+    pose: [state_2, state_3, state_4]
+    frame: object
+    mirror: [256, 256, 0.7853982]  # The goal pose: its axis is a diagonal of the square arena.
   width: 384
   depth: 4
 training:

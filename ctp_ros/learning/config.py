@@ -8,6 +8,7 @@ import msgspec
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.settings import (
     Count,
+    Finite,
     Fraction,
     NonNegative,
     Positive,
@@ -45,10 +46,13 @@ class PlanarObject(Settings, frozen=True):
     Attributes:
         pose: The state's names for the object's x, y and angle.
         frame: Whether features and actions are expressed in the object's frame or the world's.
+        mirror: A pose at which the object and the whole scene are symmetric about the object's
+            y axis. Half of the training windows are then mirrored about that line.
     """
 
     pose: tuple[str, str, str]
     frame: Literal["object", "world"] = "object"
+    mirror: tuple[Finite, Finite, Finite] | None = None
 
 
 class PolicyConfig(Settings, frozen=True):

@@ -121,6 +121,7 @@ class Trainer:
             group["lr"] = self._peak_rate * rate
 
         batch = {name: each.to(engine.device, non_blocking=True) for name, each in batch.items()}
+        batch["action"], batch["state"] = transform.mirror(batch["action"], batch["state"])
         state, *images = perturb(batch, transform.noise_scale, config)
         with torch.autocast(engine.device.type, torch.bfloat16, enabled=self._bf16):
             mixture = self._model(state, *images)

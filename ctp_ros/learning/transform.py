@@ -37,10 +37,9 @@ class Transform(nn.Module):
         self._pose = [_index(name, names) for name in planar.pose] if planar else []
         self._in_frame = bool(planar and planar.frame == "object")
         self._per_step = VELOCITY_SECONDS * contract.rate
-        if self._in_frame and (
-            len(anchors) != 2 or None in anchors or config.actions != "relative"
-        ):
-            raise CtpError("An object's frame needs two relative actions, an x and a y.")
+        self._mirror = planar.mirror if planar else None
+        if planar and (len(anchors) != 2 or None in anchors or config.actions != "relative"):
+            raise CtpError("A planar object needs two relative actions, an x and a y.")
         noise = [0.0] * len(names)
         for anchor, channel in zip(anchors, contract.action, strict=True):
             if anchor is not None:
@@ -79,6 +78,24 @@ class Transform(nn.Module):
         if self._in_frame:
             offsets = _rotate(offsets, state[:, None, -1:, self._pose[2]])
         return offsets + self._origin(state)[:, None]
+
+    def mirror(self, actions: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Every second sample mirrored, if the config names a symmetry."""
+        if self._mirror is None:
+            return actions, state
+        centre, angle = state.new_tensor(self._mirror[:2]), state.new_tensor(self._mirror[2])
+
+        def reflect(points: Tensor) -> Tensor:
+            return centre + _rotate(
+                _rotate(points - centre, -angle) * state.new_tensor([-1, 1]), angle
+            )
+
+        actions, state = actions.clone(), state.clone()
+        actions[::2] = reflect(actions[::2])
+        for point in (self.anchors, self._pose[:2]):
+            state[::2, :, point] = reflect(state[::2, :, point])
+        state[::2, :, self._pose[2]] = 2 * angle - state[::2, :, self._pose[2]]
+        return actions, state
 
     def _origin(self, state: Tensor) -> Tensor:
         return state[:, -1:, self.anchors] * self.anchored

@@ -45,3 +45,14 @@ def test_actions_in_an_objects_frame_ignore_a_turn_of_the_whole_scene(sample):
 def test_an_unknown_anchor_is_named():
     with pytest.raises(CtpError, match=r"'angel'.*Did you mean 'angle'"):
         Transform(CONTRACT, PolicyConfig(anchors={"x": "angel"}))
+
+
+def test_mirroring_reflects_every_second_sample_about_the_goals_axis(sample):
+    actions, state = sample
+    planar = PlanarObject(("ox", "oy", "angle"), mirror=(1, 1, torch.pi / 4))
+    got = Transform(CONTRACT, PolicyConfig(planar_object=planar)).mirror(actions, state)
+    # That axis is the line x + y = 2.
+    torch.testing.assert_close(got[0][0], 2 - actions[0].flip(-1))
+    torch.testing.assert_close(got[1][0, :, :4], 2 - state[0][:, [1, 0, 3, 2]])
+    torch.testing.assert_close(got[1][0, :, 4], torch.pi / 2 - state[0, :, 4])
+    torch.testing.assert_close((got[0][1], got[1][1]), (actions[1], state[1]))
