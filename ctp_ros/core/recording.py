@@ -5,9 +5,12 @@ from typing import Annotated, Any
 
 import msgspec
 
+from ctp_ros.core.contract import CameraInput
 from ctp_ros.core.errors import CtpError
+from ctp_ros.core.robot import Robot
 
 BELIEF = "ctp/belief"
+BELIEF_IMAGE = "ctp/belief/image"
 MODEL = "ctp/model"
 DROPS = "ctp/drops"
 
@@ -18,18 +21,22 @@ class ModelInfo(msgspec.Struct, frozen=True):
     Attributes:
         path: Absolute, on the policy's machine.
         digest: The file's SHA-256.
+        cameras: The model's image inputs.
+        robot: The policy's robot file.
     """
 
     path: str
     digest: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
     provider: str
+    cameras: tuple[CameraInput, ...] = ()
+    robot: Robot | None = None
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
     def copy_in(self, folder: Path) -> Path:
         """Where the bag in `folder` keeps its copy of the model."""
-        return folder / f"model-{self.digest[:12]}" / "policy.onnx"
+        return folder / f"model-{self.digest[:12]}.onnx"
 
 
 def read_model_info(message: Any) -> ModelInfo:
