@@ -193,5 +193,7 @@ def find_bags(path: Path) -> list[Path]:
         if folder.is_dir() and not path.resolve().is_relative_to(folder.resolve())
         for bag in find_bags(folder)
     ]
+    # A link such as `latest` must not make one bag count twice.
+    below = list({bag.resolve(): bag for bag in below}.values())
     one_bag = not below and (len(files) == 1 or (len(files) > 1 and Bag(path).continuous))
     return [path] if one_bag else files + below

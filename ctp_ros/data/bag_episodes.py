@@ -42,7 +42,7 @@ def open_bags(paths: Sequence[Path], robot: Robot | None) -> Dataset:
                 "Give the robot's file with --robot."
             )
         first = first or (path, own)
-        if _layout(own) != _layout(first[1]):
+        if layout(own) != layout(first[1]):
             raise CtpError(
                 f"{first[0]} and {path} were recorded with different joints or cameras. "
                 "Keep them apart, or give one robot file for both with --robot."
@@ -68,7 +68,8 @@ def action_names(robot: Robot) -> tuple[str, ...]:
     return tuple(name for group in moved or robot.groups.values() for name in group.joints)
 
 
-def _layout(robot: Robot) -> object:
+def layout(robot: Robot) -> object:
+    """What the episodes of one set must have in common."""
     units = [(name, joint.unit) for name, joint in robot.joints.items()]
     return units, action_names(robot), set(robot.cameras)
 
@@ -107,7 +108,7 @@ def read_episode(path: Path, robot: Robot) -> Episode:
     kept: list[Message] | None = []
     kept_bytes, instruction = 0, ""
     newest: dict[str, float] = {}
-    stamped = {topic: _is_stamped(bag, topic) for topic in state.topics | action.topics | cameras}
+    stamped = {topic: is_stamped(bag, topic) for topic in state.topics | action.topics | cameras}
     for record in bag.messages(topics.values()):
         message, topic = record.decode(), record.topic
         if record.type == STRING:
@@ -182,7 +183,7 @@ class _Joints:
         return Trajectory(self._history.names, times, self._history.at(times))
 
 
-def _is_stamped(bag: Bag, topic: str) -> bool:
+def is_stamped(bag: Bag, topic: str) -> bool:
     """Whether the publisher fills in its header. Simulated time may start with zeros."""
     return any(record.data[4:12] != bytes(8) for record in bag.messages([topic]))
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from operator import itemgetter
 from pathlib import Path
 from typing import IO
@@ -125,7 +125,7 @@ class McapFile(Storage):
             raise self._damaged(file.tell(), error) from None
         return True
 
-    def _scan(self, file: IO[bytes]) -> None:
+    def _scan(self, file: BufferedReader) -> None:
         """Builds the index from every whole record."""
         block = _Block(file.seek(len(MCAP0_MAGIC)))
         self.cut_short = True
@@ -141,14 +141,17 @@ class McapFile(Storage):
                 break
             if length > MAX_RECORD_BYTES:
                 raise self._damaged(offset, f"a record of over {MAX_RECORD_BYTES} bytes")
+            record = head + file.read(length)
+            if file.peek(1).startswith(b"\0"):  # Those zeros may have begun inside this record.
+                record = record.rstrip(b"\0")
             try:
-                for inner, body in _records(head + file.read(length), partial=True):
+                for inner, body in _records(record, partial=True):
                     self._index_record(inner, body, block)
             except _DAMAGE as error:
                 if file.read(BLOCK_BYTES).strip(b"\0"):
                     raise self._damaged(offset, error) from None
                 break
-            block.length = file.tell() - block.offset
+            block.length = offset + len(record) - block.offset
             if block.length >= BLOCK_BYTES or opcode == Opcode.CHUNK:
                 self._blocks.append(block)
                 block = _Block(file.tell())

@@ -3,6 +3,7 @@
 Only the built-in definitions are used. Those inside a bag would have to be compiled to code.
 """
 
+import struct
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -35,9 +36,14 @@ class Message(NamedTuple):
     def decode(self) -> Any:
         """An object with the same fields as rclpy's. Numeric sequences are numpy arrays."""
         _require(self.type)
+        # Fast DDS can leave spare bytes after a message, which `deserialize_cdr` would refuse.
+        form = _store().get_msgdef(self.type)
+        readers = {b"\0\1": form.deserialize_cdr_le, b"\0\0": form.deserialize_cdr_be}
         try:
-            return _store().deserialize_cdr(memoryview(self.data), self.type)
-        except SerdeError as error:
+            if self.data[:2] not in readers:
+                raise ValueError("it is not CDR")
+            return readers[self.data[:2]](memoryview(self.data)[4:], 0, form.cls, _store())[0]
+        except (SerdeError, struct.error, ValueError) as error:
             raise CtpError(
                 f"The message on {self.topic} at {self.time * 1e-9:.3f} s is damaged: {error}"
             ) from None

@@ -20,7 +20,7 @@ def video_frames(path: Path, times: Floats, rate: float) -> Iterator[Pixels]:
             if not container.streams.video:
                 raise CtpError(f"{path} holds no video. Download or copy it again.")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             if times[0] > 0 and stream.time_base:
                 container.seek(int(times[0] / stream.time_base), stream=stream)
             frames = container.decode(stream)

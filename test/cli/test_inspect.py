@@ -1,0 +1,99 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from recordings import ROBOT_FILE, joint_state, make_episode, make_robot, write_bag, write_lerobot
+from tiny import write_model
+
+from ctp_ros.cli.main import main
+from ctp_ros.core.types import Trajectory
+from ctp_ros.data.episode import Video
+from ctp_ros.data.episode_writer import write_episode
+
+
+@pytest.fixture
+def inspect(capsys):
+    def run(*arguments):
+        assert main(["inspect", *map(str, arguments), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def faulty_episode():
+    """Joint a is in degrees and b is idle; the joints pause for a second, and the camera stops."""
+    episode = make_episode(seconds=4)
+    keep = np.r_[:50, 99:200]
+    state = Trajectory(("a", "b"), episode.state.times[keep], episode.state.values[keep] * [90, 0])
+    video = episode.videos["top"]
+    videos = {"top": Video(video.times[:20], list(video.frames())[:20].__iter__)}
+    return replace(episode, state=state, videos=videos)
+
+
+def test_clean_recordings_have_no_findings(tmp_path, inspect):
+    for seed in range(2):
+        write_episode(tmp_path / str(seed), make_episode(seed), make_robot())
+    bag, dataset = inspect(tmp_path / "0"), inspect(tmp_path)
+    counts = {"/ctp/instruction": 1, "/joint_states": 50, "/leader": 50, "/top/image": 10}
+    assert bag["topics"] == counts and bag["rates"]["/top/image"] == 10
+    assert (dataset["episodes"], dataset["frames"], dataset["rate"]) == (2, 100, 50)
+    assert dataset["cameras"] == {"top": {"episodes": 2, "size": "16x12"}}
+    assert bag["findings"] == dataset["findings"] == []
+
+
+@pytest.mark.parametrize("part", ["bag", "."], ids=["bag", "set"])
+def test_gaps_idle_joints_and_degrees_are_found(tmp_path, inspect, part):
+    write_episode(tmp_path / "bag", faulty_episode(), make_robot())
+    findings = inspect(tmp_path / part)["findings"]
+    assert len(findings) == 5
+    for words in ("for 1 s, 1.0 s in", "2.08 s", "state: b.", "degrees", "the action of a"):
+        assert sum(words in finding for finding in findings) == 1, words
+
+
+def test_one_of_two_publishers_falling_silent_is_found(tmp_path, inspect):
+    messages = [(i / 10, "joints", joint_state(i / 10, a=i / 99)) for i in range(40)]
+    messages += [(i / 10, "joints", joint_state(1, b=i / 99)) for i in range(10)]
+    assert inspect(write_bag(tmp_path / "bag", messages).parent)["findings"] == [
+        "Gap on /joints (b): nothing for the last 3 s.",
+        "9 of 10 stamps on /joints (b) repeat or go back.",
+    ]
+
+
+def test_a_bag_is_checked_against_a_robot_file(tmp_path, inspect):
+    write_episode(tmp_path / "bag", make_episode(), make_robot())
+    robot = tmp_path / "robot.yaml"
+    robot.write_text(ROBOT_FILE.replace("b: {}", "c: {}").replace("top/image", "side/image"))
+    findings = " ".join(inspect(tmp_path / "bag", "--robot", robot)["findings"])
+    assert "no state for these joints of the robot file: c" in findings
+    assert "nothing on side/image" in findings
+
+
+def test_missing_and_broken_files_do_not_stop_the_summary(tmp_path, inspect):
+    first, second, _ = sorted(write_lerobot(tmp_path, "v2.1").rglob("*.mp4"))
+    first.unlink()
+    second.write_text("broken")
+    (tmp_path / "data/chunk-001/episode_000002.parquet").write_text("broken")
+    result = inspect(tmp_path)
+    assert (result["episodes"], result["frames"]) == (2, 16)
+    findings = " ".join(result["findings"])
+    for words in ("no video in 1 of 3", "000001.mp4 does not decode", "000002.parquet cannot"):
+        assert words in findings
+
+
+def test_a_model(tmp_path, inspect):
+    write_model(tmp_path / "policy.onnx", joints=("a", "b"))
+    result = inspect(tmp_path / "policy.onnx")
+    assert (result["kind"], list(result["action"])) == ("model", ["a", "b"])
+    assert list(result["cameras"]) == ["top"] and result["belief"]["decoder"] == "etbt"
+
+
+def test_text_from_a_file_cannot_drive_the_terminal(tmp_path, capsys):
+    write_episode(tmp_path / "0", replace(make_episode(), instruction="\x1b[2Jgo"), make_robot())
+    assert main(["inspect", str(tmp_path)]) == 0
+    assert r"  '\x1b[2Jgo': 1" in capsys.readouterr().out
+
+
+def test_a_wrong_path_is_an_error(tmp_path, capsys):
+    assert main(["inspect", str(tmp_path / "absent")]) == 2
+    assert "no bag or data set" in capsys.readouterr().err

@@ -1,0 +1,104 @@
+import json
+import pickle
+from itertools import islice
+
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from recordings import shade, write_lerobot, write_video
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.data.lerobot_index import Feature
+from ctp_ros.data.open import open_dataset
+
+TABLE = "data/chunk-000/episode_000001.parquet"
+VIDEO = "videos/chunk-000/observation.images.top/episode_000001.mp4"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_lerobot(tmp_path, "v2.1")
+
+
+@pytest.mark.parametrize("version", ["v2.0", "v2.1", "v3.0"])
+def test_every_row_meets_its_own_frame(tmp_path, version):
+    dataset = pickle.loads(pickle.dumps(open_dataset(write_lerobot(tmp_path, version))))
+    assert (dataset.cameras, dataset.notes) == (("top", "wrist"), ())
+    for index, (length, load) in enumerate(zip((7, 9, 8), dataset.episodes, strict=True)):
+        episode = load()
+        assert episode.instruction == f"task {index}"
+        assert episode.state.names == episode.action.names == ("a", "b")
+        assert np.array_equal(episode.state.times, np.arange(length) / 30)
+        assert episode.state.values.tolist() == [[index, step / 4] for step in range(length)]
+        assert (episode.action.values[:, 0] == index + 0.5).all()
+        for camera, tolerance in (("top", 5), ("wrist", 0)):
+            colours = [frame.mean((0, 1)) for frame in episode.videos[camera].frames()]
+            expected = [shade(index, step) for step in range(length)]
+            np.testing.assert_allclose(colours, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "names", [["a", "b"], [["a", "b"]], {"left": ["a"], "right": ["b"]}, {"b": 1, "a": 0}]
+)
+def test_names_in_every_form(names):
+    assert Feature("float32", (2,), names).flat_names() == ("a", "b")
+
+
+def test_missing_files_are_noted(root):
+    (root / VIDEO).unlink()
+    (root / "data/chunk-001/episode_000002.parquet").rename(root / "data/chunk-001/other.parquet")
+    dataset = open_dataset(root)
+    assert ["top" in load().videos for load in dataset.episodes] == [True, False]
+    notes = " ".join(dataset.notes)
+    assert "1 of 3 episodes are left out" in notes and "no video in 1 of 2" in notes
+    assert "other.parquet" in notes
+
+
+def test_a_short_table_or_video_is_an_error(root):
+    write_video(root / VIDEO, [np.zeros((32, 48, 3), np.uint8)] * 8, 30)
+    with pytest.raises(CtpError, match=r"no frame at 0\.267 s"):
+        list(open_dataset(root).episodes[1]().videos["top"].frames())
+    pq.write_table(pq.read_table(root / TABLE).slice(1), root / TABLE)
+    with pytest.raises(CtpError, match="8 rows of episode_1, but the set lists 9"):
+        open_dataset(root).episodes[1]()
+
+
+@pytest.mark.parametrize("file", [TABLE, VIDEO, "meta/info.json", "meta/episodes.jsonl"])
+def test_a_git_lfs_pointer_is_named(root, file):
+    (root / file).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(CtpError, match=f"{file}.*git lfs pull"):
+        list(open_dataset(root).episodes[1]().videos["top"].frames())
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"codebase_version": "v1.6"}, "version v1.6"),
+        ({"fps": 0}, "fps"),
+        ({"features": {}}, "needs a feature 'observation.state'"),
+        ({"data_path": "../{episode_index}.parquet"}, "inside the set"),
+        ({"data_path": "{episode_index.real}"}, "path template"),
+    ],
+)
+def test_a_bad_info_file_is_refused(root, change, problem):
+    path = root / "meta/info.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(CtpError, match=problem):
+        open_dataset(root)
+
+
+def test_the_g1_set(test_data):
+    dataset = open_dataset(test_data / "teleop/g1_pick_bottle_v21")
+    episodes = [load() for load in dataset.episodes]
+    assert np.concatenate([episode.action.values for episode in episodes]).shape == (35965, 26)
+    assert episodes[0].state.names[3] == "kLeftElbow"
+    assert [index for index, episode in enumerate(episodes) if episode.videos] == [1, 2]
+    frames = list(islice(episodes[1].videos["cam_high"].frames(), 5))
+    assert frames[4].shape == (480, 640, 3) and cv2.absdiff(frames[0], frames[4]).any()
+
+
+def test_the_reachy_set_with_a_stale_total(test_data):
+    dataset = open_dataset(test_data / "teleop/reachy2_apple_storage_v20")
+    assert [load().state.values.shape for load in dataset.episodes] == [(299, 19), *[(300, 19)] * 2]
+    assert "claims 14983 frames, but the set lists 899" in dataset.notes[0]
