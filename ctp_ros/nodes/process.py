@@ -1,0 +1,42 @@
+"""Runs a node as a process: signals, spinning, and one line for an error that users can fix."""
+
+import gc
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from ctp_ros.core.errors import CtpError
+
+REFUSED = 2
+
+
+def run_node(name: str, make: Callable[[threading.Event], Node]) -> None:
+    """Spins the node that `make` builds, until a signal or the node sets the event it is given."""
+    ending = threading.Event()
+    # rclpy's own handlers would shut the context down under a thread that is publishing.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: ending.set())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    executor, node = SingleThreadedExecutor(), None
+    try:
+        node = make(ending)
+        executor.add_node(node)
+        gc.freeze()  # A full collection over every imported module would stall the node.
+        while not ending.is_set():
+            executor.spin_once(timeout_sec=0.2)
+    except (CtpError, OSError) as error:
+        get_logger(name).fatal(str(error))
+        sys.exit(REFUSED)
+    finally:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        if node is not None:
+            node.destroy_node()
+        rclpy.shutdown()

@@ -1,0 +1,12 @@
+"""Runs a CTP policy on a robot, or on the simulator. See docs/running.md."""
+
+from pathlib import Path
+
+from launch import LaunchDescription
+
+from ctp_ros.nodes.bringup import Arguments, plan_launch
+from ctp_ros.nodes.launching import describe_launch
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe_launch(Path(__file__).name, Arguments, plan_launch)
