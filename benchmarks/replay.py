@@ -1,0 +1,63 @@
+"""Replay of a recorded demo run: speed, exactness, and time and memory at ten times the size."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.rows import Options, Row
+from ctp_ros.core.errors import CtpError
+from ctp_ros.data.bag import Bag
+from ctp_ros.data.bag_writer import BagWriter
+
+EPISODES = 3
+COPIES = 10
+# The kernel's own count for a child would include what its parent held.
+MEASURED = """
+import re, sys
+from ctp_ros.cli.main import main
+main(sys.argv[1:])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
+"""
+
+
+def run(options: Options) -> list[Row]:
+    short, long = options.scratch / "demo", options.scratch / "long"
+    launch = f"ros2 launch ctp_ros dual_arm.launch.py episodes:={EPISODES} viewer:=false".split()
+    done = subprocess.run([*launch, f"record:={short}"], capture_output=True, text=True)
+    if done.returncode:
+        raise CtpError(f"The demo failed:\n{done.stdout}{done.stderr}")
+    length = repeat(Bag(short), long)
+    (one, whole, memory), (ten, _, long_memory) = measure(short), measure(long)
+    seconds = length / one["times_real_time"]
+    long_seconds = COPIES * length / ten["times_real_time"]
+    return [
+        Row("replay of a demo bag", "times real time", one["times_real_time"], target="10 or more"),
+        Row("the same with start-up and the report", "times real time", length / whole),
+        Row("replay, selections made again", "%", 100 * one["selection_agreement"], target="100"),
+        Row("replay, largest chunk difference", "rad", one["max_abs_diff"], target="under 1e-5"),
+        Row("replay time, ten times the bag", "s", long_seconds, seconds, target="linear"),
+        Row("replay peak memory, ten times the bag", "MB", long_memory, memory, target="flat"),
+    ]
+
+
+def repeat(bag: Bag, folder: Path, copies: int = COPIES) -> float:
+    """Writes `bag` again and again as one bag, and returns the seconds of one copy."""
+    length = bag.end - bag.start
+    with BagWriter(folder, bag.robot) as writer:
+        for copy in range(copies):
+            for each in bag.messages():
+                writer.write(each.topic, each.type, each.time + copy * length, each.data)
+    return length * 1e-9
+
+
+def measure(bag: Path) -> tuple[dict, float, float]:
+    """What `ctp replay` prints, its seconds and its peak megabytes."""
+    words = ["replay", str(bag), "--json", "--report", f"{bag}.html"]
+    began = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", MEASURED, *words], capture_output=True, text=True)
+    seconds = time.perf_counter() - began
+    if not done.stdout:
+        raise CtpError(f"The replay failed:\n{done.stderr}")
+    return json.loads(done.stdout), seconds, int(done.stderr.split()[-1]) / 1024

@@ -1,0 +1,92 @@
+"""Finds a bag's robot file, its sensors, and the models that made its plans."""
+
+import hashlib
+import math
+from pathlib import Path
+
+from msgspec import structs
+
+from ctp_ros.core.contract import Contract
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.recording import MODEL, ModelInfo, read_model_info
+from ctp_ros.core.robot import Robot, load_robot
+from ctp_ros.core.share import share_dir
+from ctp_ros.data.bag import Bag
+from ctp_ros.data.bag_episodes import locate_topics
+from ctp_ros.runtime.session import Session
+
+
+def robot_for(bag: Bag, robot: str | Path | Robot | None) -> Robot:
+    """The robot that was given, or else the bag's own."""
+    found = load_robot(robot) if isinstance(robot, str | Path) else robot or bag.robot
+    if found is None:
+        raise CtpError(
+            f"{bag.path} does not say which topics hold the joints and cameras. "
+            "Give the robot's file."
+        )
+    return found
+
+
+def sensors_only(robot: Robot) -> Robot:
+    """`robot` less its action topics. A run that stays idle has no commands, and needs none."""
+    groups = {name: structs.replace(g, action_topic=None) for name, g in robot.groups.items()}
+    return structs.replace(robot, groups=groups)
+
+
+def locate_sensors(bag: Bag, robot: Robot) -> dict[str, str]:
+    return locate_topics(bag, sensors_only(robot))
+
+
+def require_cameras(bag: Bag, robot: Robot, contract: Contract) -> None:
+    topics = locate_sensors(bag, robot)
+    for name in (camera.name for camera in contract.cameras):
+        if robot.cameras[name].topic not in topics:
+            raise CtpError(
+                f"{bag.path} has no images on {robot.cameras[name].topic}, and the model needs the "
+                f"camera '{name}'. Correct its topic in the robot file, or use another model."
+            )
+
+
+def model_at(bag: Bag, time: float) -> tuple[ModelInfo | None, float]:
+    """The model in use `time` seconds into the bag, and since when. The first always was."""
+    info, since = None, -math.inf
+    for record in bag.messages(bag.locate([MODEL]).values()):
+        other, at = read_model_info(record.decode()), (record.time - bag.start) * 1e-9
+        if info is None:
+            info = other
+        elif other != info and at <= time:
+            info, since = other, at
+    return info, since
+
+
+def find_model(bag: Bag, info: ModelInfo | None) -> Path | None:
+    """A file with the recorded digest: in the bag, where the policy had it, or a shipped one."""
+    if info is None:
+        return None
+    folder = bag.path if bag.path.is_dir() else bag.path.parent
+    shipped = share_dir() / "models" / Path(info.path).name
+    for path in info.copy_in(folder), Path(info.path), shipped:
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == info.digest:
+            return path
+    return None
+
+
+def require_model(bag: Bag, info: ModelInfo | None) -> Path:
+    if path := find_model(bag, info):
+        return path
+    if info is None:
+        raise CtpError(f"{bag.path} does not name a model. Give the one to run on it.")
+    raise CtpError(
+        f"{bag.path} was recorded with {info.path} (SHA-256 {info.digest[:12]}...), and neither "
+        "the bag nor this machine has that file. Give it as the model."
+    )
+
+
+def open_session(model: str | Path, provider: str | None, info: ModelInfo | None) -> Session:
+    """By default on the recorded provider, or on the CPU if this machine lacks that one."""
+    if provider or info is None:
+        return Session(model, provider or "auto")
+    try:
+        return Session(model, info.provider)
+    except CtpError:
+        return Session(model, "cpu")

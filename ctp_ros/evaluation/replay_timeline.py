@@ -1,0 +1,115 @@
+"""Condenses a replay of any length to a fixed number of columns, for drawing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ctp_ros.core.types import Decision
+from ctp_ros.evaluation.replay_steps import Step
+
+COLUMNS = 1000
+MAX_LATENCIES = 4096
+
+
+@dataclass
+class Column:
+    """The replan that differs most among those in one slice of time.
+
+    Attributes:
+        until: The time of the slice's last replan.
+        belief, recorded_belief: Behaviour label to probability.
+        chosen, recorded_chosen: The executed behaviour's label.
+        targets: For each joint, the replayed and the recorded value in the middle of the chunk.
+        latencies: The greatest in the slice: "recorded", over all stages, and "replayed".
+    """
+
+    time: float
+    until: float
+    diff: float | None
+    agrees: bool
+    belief: dict[int, float]
+    chosen: int
+    recorded_belief: dict[int, float]
+    recorded_chosen: int | None
+    targets: dict[str, tuple[float, float | None]]
+    latencies: dict[str, float] = field(default_factory=dict)
+
+
+class Timeline:
+    """At most `COLUMNS` columns over `length` seconds from `start`.
+
+    Attributes:
+        marks: For each kind of event, the first time in each slice that has one.
+        ahead: Seconds from an observation to the middle of its chunk.
+        latencies: An even sample of each stage's seconds, and `slowest` their true maxima.
+    """
+
+    def __init__(self, start: float, length: float) -> None:
+        self.start, self.length = start, max(length, 1e-3)
+        self.columns: dict[int, Column] = {}
+        self.marks: dict[str, dict[int, float]] = {}
+        self.ahead = 0.0
+        self.latencies: list[dict[str, float]] = []
+        self.slowest: dict[str, float] = {}
+        self._steps, self._stride = 0, 1
+
+    def add(self, step: Step) -> None:
+        index = self._index(step.time)
+        old = column = self.columns.get(index)
+        if column is None or _rank(step.agrees, step.diff) > _rank(column.agrees, column.diff):
+            column = self.columns[index] = self._column(step)
+            if old:
+                column.time, column.latencies = old.time, old.latencies
+        column.until = step.time
+        stages = dict(step.recorded.latencies) if step.recorded else {}
+        totals = {"recorded": sum(stages.values())} if stages else {}
+        totals["replayed"] = step.latency
+        _keep_greatest(column.latencies, totals)
+        _keep_greatest(self.slowest, stages | totals)
+        if self._steps % self._stride == 0:
+            self.latencies.append(stages | totals)
+        if len(self.latencies) > MAX_LATENCIES:
+            self.latencies, self._stride = self.latencies[::2], 2 * self._stride
+        self._steps += 1
+
+    def mark(self, kind: str, time: float) -> None:
+        self.marks.setdefault(kind, {}).setdefault(self._index(time), time)
+
+    def _index(self, time: float) -> int:
+        return min(int((time - self.start) / self.length * COLUMNS), COLUMNS - 1)
+
+    def _column(self, step: Step) -> Column:
+        decision, reference = step.decision, step.reference
+        peaks, recorded = decision.peaks, step.recorded and step.recorded.decision
+        middle = len(peaks.times) // 2
+        self.ahead = float(peaks.times[middle] - peaks.times[0])
+        wanted = {}
+        if reference and middle < len(reference.times):
+            wanted = dict(zip(reference.names, reference.values[middle].tolist(), strict=True))
+        values = decision.at(peaks.times)[middle].tolist()
+        return Column(
+            time=step.time,
+            until=step.time,
+            diff=step.diff,
+            agrees=step.agrees is not False,
+            belief=_by_behaviour(decision),
+            chosen=decision.behaviours[decision.chosen],
+            recorded_belief=_by_behaviour(recorded) if recorded else {},
+            recorded_chosen=recorded.behaviours[recorded.chosen] if recorded else None,
+            targets={n: (v, wanted.get(n)) for n, v in zip(peaks.names, values, strict=True)},
+        )
+
+
+def _rank(agrees: bool | None, diff: float | None) -> tuple[bool, float]:
+    return agrees is False, -1.0 if diff is None else diff
+
+
+def _keep_greatest(greatest: dict[str, float], values: dict[str, float]) -> None:
+    for name, value in values.items():
+        greatest[name] = max(value, greatest.get(name, value))
+
+
+def _by_behaviour(decision: Decision) -> dict[int, float]:
+    labels = np.array(decision.behaviours)
+    alive = sorted(label for label in set(decision.behaviours) if label >= 0)
+    return {label: float(decision.belief[labels == label].sum()) for label in alive}
