@@ -1,0 +1,37 @@
+"""`ctp record`"""
+
+import argparse
+import re
+from pathlib import Path
+
+from ctp_ros.cli.output import add_json_option, print_result
+from ctp_ros.core.errors import CtpError
+
+EXAMPLE = "ctp record --robot my_robot.yaml --out demos --instruction 'stack the cups'"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--robot", required=True, help="a robot file, or the name of a shipped one")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the folder to add episodes to"
+    )
+    parser.add_argument("--instruction", default="", metavar="TEXT", help="the episodes' label")
+    parser.add_argument("--namespace", default="", help="the namespace of relative topic names")
+    add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ctp_ros.core.robot import load_robot
+    from ctp_ros.nodes.record_keys import record_episodes
+
+    namespace = arguments.namespace.strip("/")
+    if namespace and not re.fullmatch(r"(/[A-Za-z_]\w*)+", f"/{namespace}", re.ASCII):
+        raise CtpError(f"'{namespace}' is not a ROS namespace. Write one like /lab/left_cell.")
+    robot = load_robot(arguments.robot)
+    recorder = record_episodes(robot, arguments.out.expanduser(), arguments.instruction, namespace)
+    result = {
+        "episodes": len(recorder.kept),
+        "discarded": recorder.discarded,
+        "lost_messages": recorder.dropped.total(),
+    }
+    print_result(result, arguments.json)

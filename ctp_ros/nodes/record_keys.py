@@ -1,0 +1,91 @@
+"""Runs `ctp record`, with keys if there is a terminal."""
+
+import os
+import select
+import sys
+import termios
+import threading
+import tty
+from contextlib import ExitStack
+from pathlib import Path
+
+from rclpy.node import Node
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from ctp_ros.core.robot import Robot
+from ctp_ros.nodes.dds import with_profile
+from ctp_ros.nodes.process import run_node
+from ctp_ros.nodes.record_episodes import NAME, EpisodeRecorder
+
+POLL_PERIOD = 0.02
+KEYS = "Keys: s start, k keep, d discard, space start or keep, i instruction, q quit."
+SERVICES = "Services: ctp/record/start, ctp/record/keep and ctp/record/discard."
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Keyboard:
+    """Reads single keys from a terminal without ever blocking, and a line after `i`."""
+
+    def __init__(self, terminal: int, recorder: EpisodeRecorder, ending: threading.Event) -> None:
+        self._terminal, self._recorder, self._ending = terminal, recorder, ending
+        self._line_mode = termios.tcgetattr(terminal)
+        self._typing = False
+        tty.setcbreak(terminal)
+
+    def restore(self) -> None:
+        termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._line_mode)
+
+    def poll(self) -> None:
+        if not select.select([self._terminal], [], [], 0)[0]:
+            return
+        typed = os.read(self._terminal, 4096).decode(errors="replace")
+        if self._typing:
+            self._typing, self._recorder.instruction = False, typed.strip()
+            tty.setcbreak(self._terminal)
+            say(f"The next episodes are labelled {self._recorder.instruction!r}.")
+        elif len(typed) == 1:  # More at once is an arrow key or pasted text, and no command.
+            self._press(typed.lower())
+
+    def _press(self, key: str) -> None:
+        recorder = self._recorder
+        toggle = recorder.keep if recorder.recording else recorder.start
+        actions = {"s": recorder.start, "k": recorder.keep, "d": recorder.discard, " ": toggle}
+        if key in actions:
+            recorder.attempt(actions[key])
+        elif key == "i":
+            self._typing = True
+            self.restore()
+            print("Instruction: ", end="", file=sys.stderr, flush=True)
+        elif key == "q":
+            self._ending.set()
+        else:
+            say(KEYS)
+
+
+def record_episodes(
+    robot: Robot, folder: Path, instruction: str, namespace: str | None
+) -> EpisodeRecorder:
+    """Records until `q` or a signal, and returns the finished recorder."""
+    environment = with_profile(os.environ, get_rmw_implementation_identifier())
+    os.environ.clear()
+    os.environ.update(environment)
+    recorders = []
+    with ExitStack() as cleanup:
+
+        def make(ending: threading.Event) -> Node:
+            recorder = EpisodeRecorder(robot, folder, say, instruction, namespace)
+            recorders.append(recorder)
+            # A background job that touched the terminal would be suspended.
+            if os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp():
+                keyboard = Keyboard(0, recorder, ending)
+                cleanup.callback(keyboard.restore)
+                recorder.create_timer(POLL_PERIOD, keyboard.poll)
+                say(KEYS)
+            say(SERVICES)
+            return recorder
+
+        run_node(NAME, make)
+    return recorders[0]

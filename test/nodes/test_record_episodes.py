@@ -1,0 +1,104 @@
+import json
+import os
+import pty
+import sys
+import termios
+
+import numpy as np
+import pytest
+from live import Stack
+from recording_rig import Rig
+from recordings import ROBOT_FILE, make_episode, make_robot
+from std_msgs.msg import String
+
+from ctp_ros.data.episode_writer import write_episode
+from ctp_ros.data.open import open_dataset
+
+# Makes the terminal that it is given its own, as a shell does for a command.
+ON_TERMINAL = (
+    "import os, sys; os.dup2(os.open(sys.argv[1], os.O_RDWR), 0); os.execvp('ctp', sys.argv[2:])"
+)
+
+
+@pytest.fixture
+def stack(tmp_path):
+    with Stack(tmp_path, namespace="lab") as stack:
+        yield stack
+
+
+def command(rig, folder):
+    return "ctp", "record", "--robot", rig.robot, "--out", folder, "--namespace", "lab", "--json"
+
+
+def episodes(folder):
+    return [load() for load in open_dataset(folder).episodes]
+
+
+def test_episodes_by_service_are_a_data_set(stack, tmp_path):
+    folder = tmp_path / "demos"
+    write_episode(folder / "episode_0007", make_episode(), make_robot())
+    with Rig(stack, muted=["leader"]) as rig:
+        recorder = stack.spawn(*command(rig, folder), "--instruction", "stack the cups")
+        start, keep, discard = (f"ctp/record/{name}" for name in ("start", "keep", "discard"))
+        stack.wait(lambda: "Nothing arrives on leader." in stack.call(start).message, "a refusal")
+        assert not stack.call(keep).success
+        rig.muted.clear()
+        stack.wait(lambda: stack.call(start).success, "a start")
+        assert not stack.call(start).success
+        rig.advance(15)
+        assert stack.call(keep).message.startswith("Kept episode_0008")
+        assert stack.call(start).success
+        assert stack.call(discard).success
+        labels = stack.node.create_publisher(String, "ctp/instruction", 1)
+        label = String(data="räume auf")
+        stack.wait(lambda: labels.publish(label) or "labelled" in recorder.log, "the label")
+        for ending in keep, None:
+            assert stack.call(start).success
+            rig.advance(15)
+            assert ending is None or stack.call(ending).success
+        assert recorder.interrupt() == 0
+    summary = json.loads(recorder.log[recorder.log.index("{") :])
+    assert (summary["episodes"], summary["discarded"]) == (2, 1)
+    kept = episodes(folder)
+    assert [(each.name, each.instruction) for each in kept[1:]] == [
+        ("episode_0008", "stack the cups"),
+        ("episode_0009", "räume auf"),
+    ]
+    assert set(np.diff(kept[1].action.values[:, 0])) == {1}
+    assert next(kept[1].videos["top"].frames()).shape == (24, 32, 3)
+    assert "episode_0010 was not kept" in recorder.log
+    assert len(episodes(folder / ".unfinished")) == 1
+
+
+def test_episodes_by_key(stack, tmp_path):
+    keys, terminal = pty.openpty()
+    before = termios.tcgetattr(terminal)
+    with Rig(stack) as rig:
+        words = command(rig, tmp_path / "demos")
+        recorder = stack.spawn(sys.executable, "-c", ON_TERMINAL, os.ttyname(terminal), *words)
+        stack.wait(lambda: "Every topic is up" in recorder.log, "the topics")
+        for typed, answer in [
+            ("i", "Instruction: "),
+            ("ask the desk\n", "labelled"),
+            ("s", "Recording episode_0000"),
+            ("\x1b[D", ""),
+            (" ", "Kept episode_0000"),
+            (" ", "Recording episode_0001"),
+            ("d", "Discarded episode_0001"),
+        ]:
+            os.write(keys, typed.encode())
+            stack.wait(lambda answer=answer: answer in recorder.log, answer)
+            rig.advance(8)
+        os.write(keys, b"q")
+        assert recorder.wait() == 0
+    assert termios.tcgetattr(terminal) == before
+    os.close(keys), os.close(terminal)
+    assert [each.instruction for each in episodes(tmp_path / "demos")] == ["ask the desk"]
+
+
+def test_another_robots_folder_is_refused(stack, tmp_path):
+    other = make_robot(ROBOT_FILE.replace("b: {}", "c: {}"))
+    write_episode(tmp_path / "demos" / "first", make_episode(names=("a", "c")), other)
+    recorder = stack.spawn(*command(Rig(stack), tmp_path / "demos"))
+    assert recorder.wait() == 2
+    assert "other joints or cameras" in recorder.log
