@@ -15,24 +15,28 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/ctp_ros"]),
         (SHARE, [file.name for file in Path().glob("*.xml")]),
         *(
-            (f"{SHARE}/{folder}", [str(file) for file in Path(folder).glob("*.*")])
-            for folder in ("launch", "config", "config/robots", "models")
+            (f"{SHARE}/{file.parent}", [str(file)])
+            for pattern in ("launch/*.py", "config/**/*.*", "models/*.*", "resource/*.dsv")
+            for file in sorted(Path().glob(pattern))
         ),
     ],
     install_requires=[
-        "mcap>=1.2",
+        "lz4>=4",
+        "mcap>=1.6",
         "msgspec>=0.18",
+        "mujoco>=3.3",
         "numpy>=1.26",
         "opencv-python-headless>=4.8,<5",
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "ruckig>=0.14",
         "tqdm>=4.60",
+        "zstandard>=0.22",
     ],
     extras_require={
         "cpu": ["onnxruntime>=1.23"],
         "gpu": ["onnxruntime-gpu[cuda,cudnn]>=1.23"],
-        "sim": ["gym-aloha>=0.1.5", "gym-pusht>=0.1.8", "mujoco>=3.3"],
+        "sim": ["gym-aloha>=0.1.5", "gym-pusht>=0.1.8"],
         "data": ["av>=14", "h5py>=3.10", "pyarrow>=15", "zarr>=2.18"],
         "train": [
             "ctp_ros[data]",
@@ -54,6 +58,8 @@ setup(
         "console_scripts": [
             "ctp = ctp_ros.cli.main:main",
             "controller_node = ctp_ros.nodes.controller:main",
+            "marker_node = ctp_ros.nodes.markers:main",
+            "player_node = ctp_ros.nodes.player:main",
             "policy_node = ctp_ros.nodes.policy:main",
             "realsense_node = ctp_ros.nodes.realsense:main",
             "recorder_node = ctp_ros.nodes.recorder:main",
