@@ -6,7 +6,7 @@ policy:
   horizon: 25
   sigma: [0.03, 1.0]
 training:
-  steps: 20000
+  steps: 8000
   batch_size: 64
   image_shift: 0
   colour_jitter: 0.03
