@@ -9,7 +9,9 @@ policy:
   planar_object:
     pose: [state_2, state_3, state_4]
     frame: object
-    mirror: [256, 256, 0.7853982]  # The goal pose: its axis is a diagonal of the square arena.
+    goal: [256, 256, 0.7853982]
+    mirror: true  # The axis of the goal is a diagonal of the square arena.
+    align_ends: true
   width: 384
   depth: 4
 training:

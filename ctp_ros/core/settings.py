@@ -103,6 +103,8 @@ def _explain(raw: Any, kind: type, error: msgspec.ValidationError) -> str:
 
 def _narrow(shape: Any, raw: Any) -> Any:
     """The member of a union that `raw` was meant to be."""
+    if isinstance(shape, msgspec.inspect.Metadata):
+        shape = shape.type
     if not isinstance(shape, msgspec.inspect.UnionType):
         return shape
     plain = (msgspec.inspect.NoneType, msgspec.inspect.LiteralType)

@@ -46,13 +46,22 @@ class PlanarObject(Settings, frozen=True):
     Attributes:
         pose: The state's names for the object's x, y and angle.
         frame: Whether features and actions are expressed in the object's frame or the world's.
-        mirror: A pose at which the object and the whole scene are symmetric about the object's
-            y axis. Half of the training windows are then mirrored about that line.
+        goal: The pose to bring it to, for the two settings below.
+        mirror: Mirror half of the windows about the object's y axis at the goal. The object and
+            the scene must be symmetric about that line.
+        align_ends: Move each demonstration rigidly so that it ends exactly on the goal. People
+            stop when it looks close enough, and a policy would learn to.
     """
 
     pose: tuple[str, str, str]
     frame: Literal["object", "world"] = "object"
-    mirror: tuple[Finite, Finite, Finite] | None = None
+    goal: tuple[Finite, Finite, Finite] | None = None
+    mirror: bool = False
+    align_ends: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.mirror or self.align_ends) and not self.goal:
+            raise ValueError("'mirror' and 'align_ends' need a 'goal'")
 
 
 class PolicyConfig(Settings, frozen=True):

@@ -19,6 +19,7 @@ from ctp_ros.data.episode import Dataset, Episode
 from ctp_ros.data.open import open_dataset
 from ctp_ros.data.windows import Windows, cache_windows
 from ctp_ros.learning.config import Config
+from ctp_ros.learning.hindsight import align_end
 
 CHUNK_SECONDS = 1.2
 MAX_MODEL_RATE = 30.0
@@ -59,13 +60,17 @@ def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path)
         if name not in dataset.cameras:
             raise CtpError(f"{data} has no camera '{name}'. {suggest(name, dataset.cameras)}")
 
+    planar = config.policy.planar_object
+    aligned = planar and planar.align_ends and (planar.pose, planar.goal, config.policy.anchors)
+
     def episodes() -> Iterator[Episode]:
         for index in tqdm(chosen, "Decoding", unit="episode", disable=None):
-            yield _complete(dataset.episodes[index](), cameras)
+            episode = _complete(dataset.episodes[index](), cameras)
+            yield align_end(episode, config.policy) if aligned else episode
 
     first = _complete(dataset.episodes[chosen[0]](), cameras)
     layout = _layout(config, dataset, first, cameras)
-    key = _fingerprint(data, [layout, robot, list(chosen), config.data.rate])
+    key = _fingerprint(data, [layout, robot, list(chosen), config.data.rate, aligned or None])
     windows = cache_windows(cache / f"{key}.windows", episodes(), layout)
 
     # The split ignores the training seed, so that runs are compared on the same episodes.

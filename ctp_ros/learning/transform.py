@@ -34,10 +34,10 @@ class Transform(nn.Module):
         names = contract.state_names
         anchors = _find_anchors(contract, config)
         planar = config.planar_object
-        self._pose = [_index(name, names) for name in planar.pose] if planar else []
+        self._pose = [index_of(name, names) for name in planar.pose] if planar else []
         self._in_frame = bool(planar and planar.frame == "object")
         self._per_step = VELOCITY_SECONDS * contract.rate
-        self._mirror = planar.mirror if planar else None
+        self._mirror = planar.goal if planar and planar.mirror else None
         if planar and (len(anchors) != 2 or None in anchors or config.actions != "relative"):
             raise CtpError("A planar object needs two relative actions, an x and a y.")
         noise = [0.0] * len(names)
@@ -116,7 +116,7 @@ def _rotate(points: Tensor, angle: Tensor) -> Tensor:
     return torch.stack([cos * x - sin * y, sin * x + cos * y], -1)
 
 
-def _index(name: str, names: tuple[str, ...]) -> int:
+def index_of(name: str, names: tuple[str, ...]) -> int:
     if name not in names:
         raise CtpError(f"The config names '{name}', which the data lacks. {suggest(name, names)}")
     return names.index(name)
@@ -127,5 +127,5 @@ def _find_anchors(contract: Contract, config: PolicyConfig) -> list[int | None]:
     names = contract.state_names
     anchors = [names.index(name) if name in names else None for name in contract.action_names]
     for action, state in config.anchors.items():
-        anchors[_index(action, contract.action_names)] = _index(state, names)
+        anchors[index_of(action, contract.action_names)] = index_of(state, names)
     return anchors

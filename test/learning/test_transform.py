@@ -49,7 +49,7 @@ def test_an_unknown_anchor_is_named():
 
 def test_mirroring_reflects_every_second_sample_about_the_goals_axis(sample):
     actions, state = sample
-    planar = PlanarObject(("ox", "oy", "angle"), mirror=(1, 1, torch.pi / 4))
+    planar = PlanarObject(("ox", "oy", "angle"), goal=(1, 1, torch.pi / 4), mirror=True)
     got = Transform(CONTRACT, PolicyConfig(planar_object=planar)).mirror(actions, state)
     # That axis is the line x + y = 2.
     torch.testing.assert_close(got[0][0], 2 - actions[0].flip(-1))
