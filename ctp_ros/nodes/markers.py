@@ -1,0 +1,115 @@
+"""marker_node: the candidates' gripper paths, for RViz.
+
+It is a process of its own, so it takes no time from planning or control. Until something
+subscribes to its markers, it neither listens to the belief nor loads the URDF.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Point
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import ColorRGBA, String
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ctp_ros.core.colours import behaviour_colour
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.plan import Plan
+from ctp_ros.core.plan_checks import read_plan
+from ctp_ros.core.recording import BELIEF, MODEL, read_model_info
+from ctp_ros.core.robot import Robot
+from ctp_ros.core.types import Floats
+from ctp_ros.nodes import protocol
+from ctp_ros.nodes.process import run_node
+
+NAME = "marker_node"
+MARKERS = "ctp/markers"
+LOOK_PERIOD = 0.5
+LIFETIME = 2.0
+NEWEST_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def plan_markers(plan: Plan, paths: Mapping[str, Floats], frame: str) -> MarkerArray:
+    """A line for each arm's (K, H, 3) `paths`, as strong as its mass, and a ball on the chosen.
+
+    The stamps are zero, which RViz takes for the newest transform, whatever clock it is on.
+    """
+    decision, markers = plan.decision, [Marker(action=Marker.DELETEALL)]
+
+    def add(arm: str, kind: int, peak: int, points: Floats, size: float, alpha: float) -> None:
+        rgb = bytes.fromhex(behaviour_colour(decision.behaviours[peak])[1:])
+        marker = Marker(ns=arm, id=len(markers), type=kind)
+        marker.color = ColorRGBA(r=rgb[0] / 255, g=rgb[1] / 255, b=rgb[2] / 255, a=alpha)
+        marker.points = [Point(x=x, y=y, z=z) for x, y, z in points.tolist()]
+        marker.scale.x = size
+        if kind == Marker.SPHERE_LIST:
+            marker.scale.y = marker.scale.z = size
+        marker.lifetime = protocol.duration_message(LIFETIME)
+        markers.append(marker)
+
+    weights = np.sqrt(np.clip(decision.peaks.masses, 0, 1)).tolist()
+    for arm, curves in paths.items():
+        for peak, weight in enumerate(weights):
+            alpha = 1.0 if peak == decision.chosen else 0.15 + 0.65 * weight
+            if decision.behaviours[peak] >= 0:
+                add(arm, Marker.LINE_STRIP, peak, curves[peak], 0.002 + 0.008 * weight, alpha)
+        add(arm, Marker.SPHERE_LIST, decision.chosen, curves[decision.chosen, -1:], 0.025, 1.0)
+    for marker in markers:
+        marker.header.frame_id = frame
+    return MarkerArray(markers=markers)
+
+
+class MarkerNode(Node):
+    """It takes the robot file from the policy, on ctp/model."""
+
+    def __init__(self) -> None:
+        super().__init__(NAME)
+        self._robot: Robot | None = None
+        self._kinematics: Any = None
+        self._plans: Any = None
+        self._markers = self.create_publisher(MarkerArray, MARKERS, 1)
+        self.create_subscription(String, MODEL, self._on_model, protocol.LATCHED_QOS)
+        self.create_timer(LOOK_PERIOD, self._look, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _look(self) -> None:
+        watched = self._markers.get_subscription_count() > 0
+        if watched and self._plans is None:
+            self._plans = self.create_subscription(DiagnosticArray, BELIEF, self._draw, NEWEST_QOS)
+        elif not watched and self._plans is not None:
+            self.destroy_subscription(self._plans)
+            self._plans = None
+
+    def _on_model(self, message: String) -> None:
+        try:
+            self._robot, self._kinematics = read_model_info(message).robot, None
+        except CtpError as error:
+            self.get_logger().warning(str(error))
+
+    def _draw(self, message: DiagnosticArray) -> None:
+        try:
+            plan = read_plan(message)
+            if kinematics := self._load():
+                peaks = plan.decision.peaks
+                paths = kinematics.paths(peaks.names, peaks.trajectories)
+                self._markers.publish(plan_markers(plan, paths, kinematics.frame))
+        except (CtpError, OSError) as error:
+            self.get_logger().warning(f"No markers: {error}", throttle_duration_sec=10)
+
+    def _load(self) -> Any:
+        """A robot file is tried once."""
+        if self._robot:
+            from ctp_ros.control.kinematics import Kinematics
+
+            robot, self._robot = self._robot, None
+            if not any(group.tip for group in robot.groups.values()):
+                raise CtpError("No group in the robot file has a 'tip'. Name each gripper's link.")
+            self._kinematics = Kinematics(robot)
+        return self._kinematics
+
+
+def main() -> None:
+    run_node(NAME, lambda _: MarkerNode())

@@ -1,0 +1,274 @@
+"""The belief panel: one Qt widget, which rqt docks and `ctp panel` shows as a window."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from PyQt5.QtCore import QByteArray, QTimer
+from PyQt5.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.robot import Robot
+from ctp_ros.data.bag import Bag
+from ctp_ros.panel.board import Board
+from ctp_ros.panel.controls import Controls
+from ctp_ros.panel.parts import CAUTION, Banner, StateLine, row_of, tool
+from ctp_ros.panel.playback import Playback
+from ctp_ros.panel.scene import Scene
+from ctp_ros.panel.transport import Transport
+from ctp_ros.panel.tuning import Tuning
+
+if TYPE_CHECKING:
+    from ctp_ros.panel.link import Link
+
+TICK = 0.03
+READ_SLICE = 0.015
+# Seconds between redraws: at least the first, and while live at most the second.
+FASTEST, SLOWEST = 0.05, 0.25
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """What an rqt perspective keeps."""
+
+    namespace: str = ""
+    joints: list[str] = []
+    plane: str = ""
+    splitters: list[bytes] = []
+    tuning: bool = False
+
+
+class Panel(QWidget):
+    """Shows a bag if one is open, and otherwise the live robot.
+
+    Nothing slow runs on the window's thread, and no dialog is modal: the emergency stop is always
+    one click away.
+
+    Args:
+        namespace: The live robot's. With None, the panel shows only bags and needs no ROS.
+        robot: In place of the robot file that the policy or the bag gives.
+    """
+
+    def __init__(self, namespace: str | None, robot: Robot | None = None) -> None:
+        super().__init__()
+        self.setObjectName("CtpBeliefPanel")
+        self.setWindowTitle("CTP Belief")
+        self.controls = None if namespace is None else Controls(_connect(namespace))
+        self.playback: Playback | None = None
+        self.board, self.transport, self.tuning = Board(), Transport(), Tuning()
+        self.recorded, self.notice = StateLine(), Banner(CAUTION)
+        self.open_button = tool("Open bag", "Show a recorded run", self._ask_for_bag)
+        self.live_button = tool("Back to live", "Close the bag", lambda: self.show_bag(None))
+        self.tuning_button = tool("ETBT settings", "Show the decoder's settings", self._invalidate)
+        self.tuning_button.setCheckable(True)
+        self.tuning_button.toggled.connect(self.tuning.setVisible)
+        self._robot = robot
+        self._kinematic_robot: Robot | None = None
+        self._opening: Future | None = None
+        self._loading: Future | None = None
+        self._trouble = self._urdf_trouble = self._failure = ""
+        self._drawn: object = None
+        self._drawn_at = self._ticked = time.monotonic()
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        layout.setSpacing(5)
+        if self.controls:
+            layout.addWidget(self.controls)
+            self.controls.namespace_chosen.connect(self.set_namespace)
+            self.tuning.changed.connect(self._tune)
+        layout.addWidget(self.recorded)
+        layout.addWidget(self.notice)
+        layout.addLayout(row_of(self.board, self.tuning), 1)
+        bottom = row_of(
+            self.transport, None, self.live_button, self.open_button, self.tuning_button
+        )
+        bottom.setStretch(0, 1)
+        layout.addLayout(bottom)
+        self.tuning.hide()
+        self.board.changed.connect(self._invalidate)
+        self.board.timeline.picked.connect(self.transport.seek)
+        self.show_bag(None)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self.tick)
+        self._timer.start(round(1e3 * TICK))
+
+    @property
+    def link(self) -> "Link | None":
+        return self.controls.link if self.controls else None
+
+    @property
+    def busy(self) -> bool:
+        """Whether a bag or a URDF is being opened."""
+        return bool(self._opening or self._loading)
+
+    def shutdown(self) -> None:
+        self._timer.stop()
+        if self.controls:
+            self.controls.setEnabled(False)
+            self.controls.link.close()
+
+    def set_namespace(self, namespace: str) -> None:
+        if self.controls and namespace != self.controls.link.namespace:
+            old = self.controls.link
+            try:
+                self.controls.attach(_connect(namespace))
+            except CtpError as error:
+                old.refusal = str(error)
+                self.controls.attach(old)
+            else:
+                old.close()
+            self._invalidate()
+
+    def open_bag(self, path: str) -> None:
+        """Returns at once. The bag, or the reason why it does not open, is shown later."""
+        self._trouble = f"Opening {path}."
+        self._opening = _in_background(lambda: Playback(Bag(path), self._robot))
+        self._invalidate()
+
+    def show_bag(self, playback: Playback | None) -> None:
+        self.playback, self._trouble = playback, ""
+        self.transport.attach(playback)
+        self.recorded.setVisible(playback is not None)
+        self.live_button.setVisible(bool(playback and self.controls))
+        self.tuning.form.setEnabled(playback is None)
+        self._invalidate()
+
+    def save_layout(self) -> str:
+        board = self.board
+        layout = Layout(
+            self.link.namespace if self.link else "",
+            board.chosen_joints,
+            board.plane.currentText(),
+            [splitter.saveState().data() for splitter in board.splitters],
+            self.tuning_button.isChecked(),
+        )
+        return msgspec.json.encode(layout).decode()
+
+    def restore_layout(self, text: str) -> None:
+        """A text that `save_layout` did not give changes nothing."""
+        with suppress(msgspec.DecodeError):
+            layout = msgspec.json.decode(text, type=Layout)
+            if layout.namespace:
+                self.set_namespace(layout.namespace)
+            self.board.chosen_joints = layout.joints
+            self.board.plane.setCurrentText(layout.plane)
+            for splitter, state in zip(self.board.splitters, layout.splitters, strict=False):
+                splitter.restoreState(QByteArray(state))
+            self.tuning_button.setChecked(layout.tuning)
+            self._invalidate()
+
+    def tick(self) -> None:
+        """Listens, reads a slice of the bag, and redraws if that is due."""
+        try:
+            if self.controls:
+                self.controls.link.poll()
+                self.controls.refresh(may_move=self.playback is None)
+            self._update()
+        except Exception as error:  # PyQt would abort, and take the emergency stop with it.
+            failure = f"The panel cannot draw this: {error!r}"
+            if failure != self._failure:
+                traceback.print_exc()
+            self._failure = failure
+            self.notice.say(failure)
+
+    def present(self, scene: Scene) -> None:
+        """Redraws every view."""
+        robot = self.playback.robot if self.playback else self._robot
+        robot = robot or (scene.model.robot if scene.model else None)
+        if robot != self._kinematic_robot:
+            self._kinematic_robot, self.board.path.kinematics, self._urdf_trouble = robot, None, ""
+            self._loading = (
+                _in_background(lambda: _kinematics(robot)) if robot and robot.urdf else None
+            )
+        self.board.path.note = self._urdf_trouble
+        self.board.present(scene, robot)
+        notes = self.playback.notes if self.playback else ()
+        self.notice.say(" ".join(filter(None, (self._trouble, scene.notice, *notes))))
+        if self.playback:
+            self.recorded.present(scene, f"Recorded in {self.playback.path.resolve().name}.  ")
+        if scene.plan and self.tuning.isVisible() and not (self.link and self.link.waiting):
+            self.tuning.present(scene.plan.settings)
+
+    def _update(self) -> None:
+        now = time.monotonic()
+        elapsed, self._ticked = now - self._ticked, now
+        self._collect()
+        source = self.playback or self.link
+        if self.playback:
+            self.playback.work(lambda: time.monotonic() < now + READ_SLICE)
+            shown = self.playback.ready
+        if source and self.isVisible():
+            age, changed = now - self._drawn_at, self._drawn != (source, source.version)
+            if self.playback:
+                # The last picture stays for a moment, so that scrubbing does not flicker.
+                due = changed and (shown or age > SLOWEST)
+            else:
+                due = age > SLOWEST or (changed and age > FASTEST)
+            if due:
+                self._drawn, self._drawn_at = (source, source.version), now
+                self.present(source.scene())
+        self.transport.advance(min(elapsed, SLOWEST))
+
+    def _collect(self) -> None:
+        if self._opening and self._opening.done():
+            opened, self._opening = self._opening, None
+            try:
+                self.show_bag(opened.result())
+            except (CtpError, OSError) as error:
+                self._trouble = str(error)
+            self._invalidate()
+        if self._loading and self._loading.done():
+            loaded, self._loading = self._loading, None
+            try:
+                self.board.path.kinematics = loaded.result()
+            except (CtpError, OSError, ImportError) as error:
+                self._urdf_trouble = f"No gripper paths: {error}"
+            self._invalidate()
+
+    def _invalidate(self) -> None:
+        self._drawn = None
+
+    def _tune(self, name: str, value: Any) -> None:
+        if self.link and not self.playback:
+            self.link.tune(name, value)
+
+    def _ask_for_bag(self) -> None:
+        dialog = QFileDialog(self, "Open a bag's folder")
+        dialog.setFileMode(QFileDialog.Directory)
+        dialog.setOption(QFileDialog.DontUseNativeDialog)
+        dialog.fileSelected.connect(self.open_bag)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.show()
+
+
+def _connect(namespace: str) -> "Link":
+    import rclpy  # noqa: F401  Without ROS, this names what is missing.
+
+    from ctp_ros.panel.link import Link
+
+    return Link(namespace)
+
+
+def _kinematics(robot: Robot) -> Any:
+    from ctp_ros.control.kinematics import Kinematics
+
+    return Kinematics(robot)
+
+
+def _in_background(job: Callable[[], Any]) -> Future:
+    """Unlike an executor's, this thread does not hold up the exit of the process."""
+    future: Future = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -1,0 +1,94 @@
+"""The panel as a window of its own, and as a picture."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import cast
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QColor, QFont, QPalette
+from PyQt5.QtWidgets import QApplication
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.panel.playback import Playback
+from ctp_ros.panel.transport import TARGETS
+from ctp_ros.panel.widget import Panel
+
+# Window, base, button, text and disabled text.
+THEMES = {
+    "light": ("#e9ebee", "#ffffff", "#f6f7f8", "#1c2024", "#9a9fa5"),
+    "dark": ("#111316", "#1e2227", "#30363d", "#e6e9ec", "#6f767e"),
+}
+LIVE_WAIT = 5.0
+
+
+def application(offscreen: bool) -> QApplication:
+    """Qt aborts the process when it finds no display, so that is checked first."""
+    # opencv-python, unlike the headless build, points this at plugins for a Qt of its own.
+    if "cv2" in Path(os.environ.get("QT_QPA_PLATFORM_PLUGIN_PATH", "")).parts:
+        del os.environ["QT_QPA_PLATFORM_PLUGIN_PATH"]
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if not offscreen and not any(map(os.environ.get, displays)):
+        raise CtpError("There is no display. Set DISPLAY, or save a picture with --screenshot.")
+    if offscreen:  # Qt would warn of a runtime folder and of size hints, which a picture lacks.
+        os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
+    arguments = ["ctp panel", *(("-platform", "offscreen") if offscreen else ())]
+    app = cast(QApplication, QApplication.instance() or QApplication(arguments))
+    if offscreen:  # With no desktop to ask, Qt takes a font larger than any desktop's.
+        app.setFont(QFont(app.font().family(), 10))
+    return app
+
+
+def theme_palette(name: str) -> QPalette:
+    window, base, button, text, disabled = map(QColor, THEMES[name])
+    palette = QPalette(button, window)
+    palette.setColor(QPalette.Base, base)
+    for role in (QPalette.WindowText, QPalette.Text, QPalette.ButtonText):
+        palette.setColor(role, text)
+        palette.setColor(QPalette.Disabled, role, disabled)
+    return palette
+
+
+def run_window(app: QApplication, panel: Panel) -> None:
+    """Until the window closes or a signal comes. The panel's timer lets Python see signals."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: app.quit())
+    panel.show()
+    app.exec()
+
+
+def seek_first_event(playback: Playback) -> None:
+    playback.jump(1, next(iter(TARGETS.values())))
+    while playback.searching:
+        playback.work(lambda: False)
+
+
+def save_screenshot(app: QApplication, panel: Panel, path: Path) -> None:
+    """Of a bag once it has been read, or of the live robot once it has been heard."""
+
+    def run_until(done: Callable[[], object], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not done() and time.monotonic() < deadline:
+            app.processEvents()
+            time.sleep(0.005)
+
+    def heard() -> bool:
+        scene = link.scene() if link else None
+        return bool(scene and scene.status and scene.plan and scene.period and scene.model)
+
+    playback, link = panel.playback, panel.link
+    panel.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    panel.show()
+    if playback:
+        playback.work(lambda: not playback.complete)
+    else:
+        run_until(heard, LIVE_WAIT)
+    for source in filter(None, [playback or link] * 2):  # The first starts to load the URDF.
+        panel.tick()
+        panel.present(source.scene())
+        app.processEvents()
+        run_until(lambda: not panel.busy, 60)
+    if not panel.grab().save(str(path)):
+        raise CtpError(f"Cannot write {path}. Give a .png or .jpg file in a folder that exists.")
