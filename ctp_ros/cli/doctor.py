@@ -1,7 +1,6 @@
 """`ctp doctor`"""
 
 import argparse
-import os
 import sys
 from dataclasses import asdict
 from functools import partial
@@ -25,19 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from rclpy.utilities import get_rmw_implementation_identifier
-
     from ctp_ros.core.robot import load_robot
-    from ctp_ros.nodes.dds import with_profile
     from ctp_ros.nodes.doctor import examine
     from ctp_ros.nodes.doctor_listener import listen
 
     if not SECONDS[0] <= arguments.seconds <= SECONDS[1]:
         raise CtpError(f"--seconds must be from {SECONDS[0]:g} to {SECONDS[1]:g}.")
     robot = load_robot(arguments.robot)
-    environment = with_profile(os.environ, get_rmw_implementation_identifier())
-    os.environ.clear()
-    os.environ.update(environment)
     print(f"Checking {arguments.model} on {arguments.robot}. Nothing will move.", file=sys.stderr)
     survey = partial(listen, robot, namespace=arguments.namespace, seconds=arguments.seconds)
     findings = examine(robot, arguments.model, survey, arguments.provider, arguments.replan_rate)

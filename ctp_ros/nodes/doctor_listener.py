@@ -18,6 +18,7 @@ from ctp_ros.core.readings import JointMap, read_frame, stamp_seconds
 from ctp_ros.core.robot import Adapter, Robot
 from ctp_ros.nodes.adapters import ACTIONS, COMMAND_QOS, TOPICS
 from ctp_ros.nodes.doctor_survey import Endpoint, Stream, Survey
+from ctp_ros.nodes.own_profile import adopt_profile
 from ctp_ros.nodes.protocol import HEARTBEAT, SUBSCRIBE_QOS
 from ctp_ros.nodes.sensors import CAMERA_QOS, JOINT_QOS
 
@@ -27,6 +28,7 @@ PATIENCE = 6.0
 
 def listen(robot: Robot, cameras: list[str], namespace: str, seconds: float) -> Survey:
     """Surveys the robot's joints and the named cameras for `seconds`."""
+    adopt_profile()
     context = Context()
     context.init(args=[])
     try:

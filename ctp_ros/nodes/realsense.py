@@ -15,6 +15,7 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import RealSense, Robot, load_robot
 from ctp_ros.core.settings import Settings, convert_settings
 from ctp_ros.core.types import Frame
+from ctp_ros.nodes.own_profile import adopt_profile
 from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
 from ctp_ros.nodes.protocol import time_message
@@ -105,4 +106,5 @@ def _message(frame: Frame, compressed: bool) -> Image | CompressedImage:
 
 
 def main() -> None:
+    adopt_profile()
     run_node(NAME, RealSenseNode)
