@@ -9,6 +9,7 @@ import numpy as np
 import ruckig
 from numpy.typing import NDArray
 
+from ctp_ros.control.distances import Distances
 from ctp_ros.control.inputs import Joints
 from ctp_ros.control.kinematics import Kinematics
 from ctp_ros.control.limits import JointLimits
@@ -50,6 +51,7 @@ class Guard:
 
     def __init__(self, robot: Robot, limits: JointLimits, joints: Joints) -> None:
         self._kinematics = kinematics = Kinematics(robot, shapes=True)
+        self._distances = Distances(kinematics)
         self._limits, self._joints = limits, joints
         self._zero, self._matrix = kinematics.mapping(joints.names)
         self._pairs = _pairs(robot, kinematics)
@@ -59,7 +61,6 @@ class Guard:
         # The world's shapes come first, so the table is always a pair's first.
         self._on_table = model.geom_type[self._first] == mujoco.mjtGeom.mjGEOM_PLANE
         self._margins = np.where(self._on_table, 0.0, robot.collision.margin)
-        self._axes = np.where(self._on_table[:, None], [0.0, 0.0, 1.0], 1.0)
         radii = model.geom_rbound[self._first] + model.geom_rbound[self._second]
         self._reach = radii + self._margins
         self.obstacle = ""
@@ -72,31 +73,47 @@ class Guard:
         times = [stop.duration * (1 - math.sqrt(1 - i / count)) for i in range(1, count)]
         before = None
         for pose in (end, *(np.array(stop.at_time(time)[0]) for time in times), begin):
-            for pair, distance in self.too_close(pose).items():
-                before = self.too_close(present) if before is None else before
+            for pair, distance in self._too_close(pose).items():
+                before = self._too_close(present) if before is None else before
                 if distance < before.get(pair, math.inf) - 1e-9:
                     a, b = self._pairs[pair]
                     self.obstacle = f"'{b.name}' would come too close to '{a.name}'."
-                    return self._limits.arm & np.isin(self._limits.names, a.chain + b.chain)
+                    moving = self._limits.arm & np.isin(self._limits.names, a.chain + b.chain)
+                    return moving if count > 1 else self._approaching(pair, present, pose, moving)
         return None
 
-    def too_close(self, commanded: Floats) -> dict[int, float]:
-        """The distance of each pair within its margin. Other joints are taken as measured."""
-        kinematics = self._kinematics
+    def _approaching(
+        self, pair: int, present: Floats, pose: Floats, moving: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """Those of `moving` that close in on the way to `pose`.
+
+        Near rest, only they are held back. All joints set off at full jerk, which need not be in
+        the direction asked for, so holding them all could pin an arm that is trying to leave.
+        """
+        self._place(present)
+        before, closing = self._distance(pair), np.zeros_like(moving)
+        for joint in np.flatnonzero(moving & (pose != present)):
+            self._place(np.where(np.arange(len(pose)) == joint, pose, present))
+            closing[joint] = self._distance(pair) < before
+        return closing if closing.any() else moving
+
+    def _too_close(self, commanded: Floats) -> dict[int, float]:
+        """The distance of each pair that is within its margin."""
+        self._place(commanded)
+        centres = self._kinematics.data.geom_xpos
+        apart = centres.take(self._second, 0) - centres.take(self._first, 0)
+        spans = np.where(self._on_table, apart[:, 2], np.sqrt(np.einsum("ij,ij->i", apart, apart)))
+        near = np.flatnonzero(spans < self._reach).tolist()
+        return {pair: d for pair in near if (d := self._distance(pair)) < self._margins[pair]}
+
+    def _place(self, commanded: Floats) -> None:
+        """Joints that are not commanded are taken as measured."""
         positions = self._joints.all_positions.copy()
         positions[: len(commanded)] = commanded
-        kinematics.place(self._zero + self._matrix @ positions)
-        model, data = kinematics.model, kinematics.data
-        centres = data.geom_xpos
-        apart = (centres.take(self._second, 0) - centres.take(self._first, 0)) * self._axes
-        spans = np.where(self._on_table, apart[:, 2], np.sqrt(np.einsum("ij,ij->i", apart, apart)))
-        found = {}
-        for pair in np.flatnonzero(spans < self._reach).tolist():
-            margin = self._margins[pair]
-            distance = mujoco.mj_geomDistance(model, data, *self._geoms[pair], margin + 1e-3, None)
-            if distance < margin:
-                found[pair] = distance
-        return found
+        self._distances.place(self._zero + self._matrix @ positions)
+
+    def _distance(self, pair: int) -> float:
+        return self._distances.between(*self._geoms[pair])
 
 
 def _pairs(robot: Robot, kinematics: Kinematics) -> list[tuple[_Shape, _Shape]]:

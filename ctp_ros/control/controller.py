@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctp_ros.control.chunks import lay_out
+from ctp_ros.control.chunks import MAX_AHEAD, lay_out
 from ctp_ros.control.inputs import Joints, Policy
 from ctp_ros.control.limits import JointLimits
 from ctp_ros.control.motion import Mover
@@ -16,7 +16,7 @@ from ctp_ros.core.types import Floats, JointReading, Trajectory
 
 RATES = (10.0, 500.0)
 SPEEDS = (0.05, 1.0)
-FIRST_CHUNK_TIMEOUT = 2.0
+FIRST_CHUNK_GRACE = 1.5
 BLOCKED_TIMEOUT = 1.0
 
 
@@ -108,6 +108,8 @@ class Controller:
         if self.state != "running":
             return None
         time = (now if clock is None else clock) + self._joints.offset
+        if self.mode == "replay" and (chunk.times[:1] > time + MAX_AHEAD).any():
+            return None  # It was planned before the bag looped.
         held = self._mover.positions if self._chunk is None else self._chunk.values[-1]
         try:
             chunk = lay_out(chunk, self._limits, held, time, strict=self.mode == "live")
@@ -180,8 +182,10 @@ class Controller:
             if mover.approach(self._home, period, self._safety.home_velocity):
                 self.stop()
         elif self.active:
-            trusted = self.mode == "live" and not self._joints.check(now, clock)
-            mover.hold(period, trusted)
+            stale = self._joints.check(now, clock) is not None
+            mover.hold(period, trusted=self.mode == "live" and not stale)
+            # A driver that comes back must not be met by a command for where the arm once was.
+            self.active = not (stale and mover.settled)
         if not mover.obstacle:
             self._unblocked = now
         active = self.active
@@ -268,10 +272,10 @@ class Controller:
         if now - self._unblocked > BLOCKED_TIMEOUT:
             return Fault("collision", self._mover.obstacle)
         if self._chunk is None:
-            starved = self.state == "running" and now - self._started > FIRST_CHUNK_TIMEOUT
+            overdue = now - self._started - FIRST_CHUNK_GRACE
         else:
-            starved = time - self._chunk.times[-1] > self._safety.chunk_timeout
-        if not starved:
+            overdue = time - self._chunk.times[-1]
+        if self.state == "homing" or overdue <= self._safety.chunk_timeout:
             return None
         return Fault("policy", f"The policy is too slow: no chunk came in time.{self._lateness}")
 

@@ -5,6 +5,7 @@
 
 import math
 from collections import deque
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,7 +33,6 @@ class Joints:
         self._topics = {n: g.state_topic for g in robot.groups.values() for n in g.joints}
         self._commanded = len(names)
         self.names = (*names, *(name for name in self._topics if name not in names))
-        self._columns: dict[tuple[str, ...], np.ndarray] = {}
         self.all_positions = np.zeros(len(self.names))
         self.positions = self.all_positions[: len(names)]
         self._stamps = np.full(len(self.names), -math.inf)
@@ -47,10 +47,7 @@ class Joints:
 
     def add(self, reading: JointReading, now: float, clock: float) -> Fault | None:
         """Takes a reading, and reports a jump of its stamps."""
-        columns = self._columns.get(reading.names)
-        if columns is None:
-            columns = np.array([self.names.index(name) for name in reading.names], np.intp)
-            self._columns[reading.names] = columns
+        columns = _columns(self.names, reading.names)
         if not len(columns):
             return None
         offset, fault = reading.stamp - clock, None
@@ -103,7 +100,7 @@ class Joints:
 
     def _jump(self, what: str, step: float) -> Fault:
         self._offsets.clear()
-        self._stamps[:] = -math.inf
+        self._stamps[:] = self._advanced[:] = -math.inf
         return Fault(
             "clock",
             f"{what} jumped by {step:+.2f} s. Check the time service, and that no bag is playing.",
@@ -170,6 +167,11 @@ class Policy:
                 silence = _silence(self._heard - advanced)
                 return Fault("camera", f"Camera '{name}' {silence}. Check its driver and cable.")
         return None
+
+
+@lru_cache(maxsize=64)
+def _columns(known: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
+    return np.array([known.index(name) for name in names], np.intp)
 
 
 def _silence(age: float) -> str:

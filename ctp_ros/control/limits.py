@@ -83,6 +83,8 @@ class Limiter:
         """Advances along the quickest stop."""
         if not self.at_rest:
             self._take(self._plan(self._motion, self._zeros).at_time(seconds))
+        if self.at_rest:
+            self.place(self.positions)
 
     def step(self, wanted: Floats, seconds: float, veto: Veto | None = None) -> None:
         """Advances towards the `wanted` velocities."""

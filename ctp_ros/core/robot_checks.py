@@ -30,9 +30,10 @@ def check_robot(robot: Robot) -> None:
             _claim(owners, f"the joint '{joint_name}'", name)
             wire = joint.state.name or joint_name
             _claim(owners, f"'{wire}' on {group.state_topic}", joint_name)
-            check_joint(robot, joint_name)
         if group.tip and not robot.urdf:
             raise CtpError(f"The group '{name}' has a tip, which needs a 'urdf'. Add one.")
+    for name in robot.joints:
+        check_joint(robot, name)
     for name, group in robot.commanded.items():
         _check_commanded(robot, name, group, owners)
     for name, camera in robot.cameras.items():

@@ -14,14 +14,13 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from ctp_ros.control import signals
 from ctp_ros.control.signals import Command, Heartbeat, Status
 from ctp_ros.core.readings import split_seconds, stamp_seconds
 from ctp_ros.core.types import Trajectory
 
-CHUNK = "ctp/chunk"
-HEARTBEAT = "ctp/heartbeat"
-STATUS = "ctp/status"
-COMMAND = "ctp/command"
+CHUNK, HEARTBEAT = signals.CHUNK, signals.HEARTBEAT
+STATUS, COMMAND = signals.STATUS, signals.COMMAND
 ESTOP = "ctp/estop"
 START, STOP, RESET, HOME = "ctp/start", "ctp/stop", "ctp/reset", "ctp/home"
 

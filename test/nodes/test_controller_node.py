@@ -1,0 +1,168 @@
+"""controller_node as a process, with one arm behind a plain JointState driver."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from live import PATIENT, Stack, write_robot
+from lockstep import assert_within_limits
+from peers import Plant, ScriptedPolicy, serve
+from rclpy.qos import QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from ctp_ros.control.limits import JointLimits
+from ctp_ros.core.readings import stamp_seconds
+from ctp_ros.core.robot import load_robot
+from ctp_ros.nodes import protocol
+from ctp_ros.nodes.controller import ESTOP_QOS
+
+LIMITS = {"position": [-12, 12], "velocity": 1, "acceleration": 4, "jerk": 100, "tracking": 1}
+ARM = {
+    "state_topic": "joint_states",
+    "adapter": {"type": "joint_state", "topic": "joint_commands"},
+    "limits": LIMITS,
+    "joints": {"a": {}, "b": {}},
+}
+
+
+@pytest.fixture
+def robot(tmp_path):
+    return write_robot(tmp_path / "robot.yaml", {"groups": {"arm": ARM}, "safety": PATIENT})
+
+
+@pytest.fixture
+def stack(tmp_path):
+    with Stack(tmp_path, namespace="cell") as stack:
+        yield stack
+
+
+def connect(stack, clock=time.time):
+    """An arm, and a policy that keeps it moving."""
+    peer = serve(stack.node, "joint_state", "joint_commands", "ab")
+    plant = Plant(stack.node, "joint_states", {"a": 0.0, "b": 0.0}, [peer], clock)
+    ScriptedPolicy(stack, "ab", [0, 0], [0.5, -0.25], seconds=20, clock=clock)
+    return peer, plant
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_brakes_before_the_exit(stack, robot, number):
+    commands = stack.listen(protocol.COMMAND, JointState, qos=QoSProfile(depth=1000))
+    node = stack.run("controller_node", robot=robot)
+    peer, plant = connect(stack)
+    stack.start()
+    stack.wait(lambda: plant.positions["a"] > 0.15)
+    node.signal(number)
+    assert node.wait() == 0
+    stack.wait(lambda: not any(commands[-1].velocity) and not any(commands[-5].velocity))
+    positions = np.array([command.position for command in commands])
+    assert_within_limits(positions, 0.01, JointLimits(load_robot(robot)))
+    assert list(peer.accepted[-1].position) == list(positions[-1])
+    assert not peer.refused
+    assert all(line.startswith("[INFO]") for line in node.log.splitlines()), node.log
+
+
+@pytest.mark.smoke
+def test_the_emergency_stop_works_from_before_start_up_and_from_any_qos(stack, robot):
+    latched = stack.node.create_publisher(Bool, protocol.ESTOP, protocol.LATCHED_QOS)
+    latched.publish(Bool(data=True))
+    diagnostics = stack.listen("/diagnostics", DiagnosticArray, lambda m: m.status[0])
+    node = stack.run("controller_node", robot=robot)
+    peer, _ = connect(stack)
+    assert stack.wait(lambda: stack.status and stack.status.fault).cause == "estop"
+    assert not stack.call(protocol.START).success
+    assert "still true" in stack.call(protocol.RESET).message
+    shown = stack.wait(lambda: [d for d in diagnostics if d.level == DiagnosticStatus.ERROR])[0]
+    assert (shown.name, shown.message) == (
+        "/cell/controller_node: safety",
+        stack.status.fault.message,
+    )
+    assert node.log.count("emergency stop") == 1
+    latched.publish(Bool(data=False))
+    stack.reset()
+
+    for qos in ESTOP_QOS:
+        button = stack.node.create_publisher(Bool, protocol.ESTOP, qos)
+        stack.wait(lambda b=button: b.publish(Bool(data=True)) or stack.status.estop)
+        assert stack.status.fault.cause == "estop"
+        stack.wait(lambda b=button: b.publish(Bool(data=False)) or not stack.status.estop)
+        stack.reset()
+    assert not peer.accepted
+
+
+def test_rates_change_only_while_stopped_and_strangers_are_refused(stack, robot):
+    commands = stack.listen(protocol.COMMAND, JointState, lambda m: stamp_seconds(m.header.stamp))
+    stack.run("controller_node", robot=robot)
+    _, plant = connect(stack)
+    assert "10 to 500" in stack.set("controller_node", "control_rate", 5).reason
+    assert not stack.set("controller_node", "mode", "shadow").successful
+    assert stack.set("controller_node", "control_rate", 20).successful
+    assert stack.set("controller_node", "speed", 0.8).successful
+    stack.start()
+    assert (stack.status.rate, stack.status.speed) == (20, 0.8)
+    assert np.median(np.diff(stack.more(commands, 11))) == pytest.approx(0.05, rel=0.3)
+    assert "ctp/stop" in stack.set("controller_node", "control_rate", 50).reason
+
+    stranger = stack.node.create_publisher(JointTrajectory, protocol.CHUNK, 1)
+    chunk = JointTrajectory(joint_names=["b"], points=[JointTrajectoryPoint(positions=[0.5])])
+    assert stack.wait(lambda: stranger.publish(chunk) or stack.status.fault).cause == "sender"
+    assert plant.positions["b"] < 0
+
+
+def test_a_second_controller_keeps_both_from_starting(stack, robot):
+    for _ in range(2):
+        stack.run("controller_node", robot=robot)
+    peer, _ = connect(stack)
+    stack.wait(lambda: len({s.run for s in stack.statuses if "second" in s.notice}) == 2)
+    assert "second publisher" in stack.call(protocol.START).message
+    assert not peer.accepted
+
+
+def test_shadow_mode_shows_commands_and_sends_none(stack, robot):
+    commands = stack.listen(protocol.COMMAND, JointState)
+    stack.run("controller_node", robot=robot, mode="shadow")
+    peer, _ = connect(stack)
+    stack.start()
+    stack.wait(lambda: commands and commands[-1].position[0] > 0.1)
+    assert stack.node.count_publishers("/cell/joint_commands") == 0
+    assert not peer.accepted
+
+
+def test_motion_follows_a_simulated_clock_and_watchdogs_do_not(stack, robot):
+    began, ticker = time.monotonic(), stack.node.create_publisher(Clock, "/clock", 1)
+
+    paused = np.inf
+
+    def slow():
+        return 5 + (min(time.monotonic(), paused) - began) / 2
+
+    stack.node.create_timer(
+        0.01, lambda: ticker.publish(Clock(clock=protocol.time_message(slow())))
+    )
+    commands = stack.listen(protocol.COMMAND, JointState)
+    stack.run("controller_node", robot=robot, use_sim_time=True)
+    _, plant = connect(stack, slow)
+    stack.start()
+    stack.wait(lambda: plant.positions["a"] > 0.25)
+    assert np.median([c.velocity[0] for c in stack.more(commands, 20)]) == pytest.approx(0.5, 0.1)
+    paused = time.monotonic()
+    assert stack.wait(lambda: stack.status.fault).cause == "joints"
+    stack.wait(lambda: abs(commands[-1].velocity[0]) < 1e-9, "a stop")
+
+
+def test_a_bad_setting_is_one_message_and_a_failure(stack):
+    cases = {
+        "control_rate is 2000": {"control_rate": 2000},
+        "'shadwo'": {"mode": "shadwo"},
+        "no robot file 'nowhere.yaml'": {"robot": "nowhere.yaml"},
+        "interbotix_xs_msgs": {"robot": "aloha"},
+    }
+    for words, parameters in cases.items():
+        node = stack.run("controller_node", **parameters)
+        assert node.wait() != 0
+        assert words in node.log
+        assert len(node.log.splitlines()) == 1
