@@ -9,7 +9,7 @@ import numpy as np
 import ruckig
 from numpy.typing import NDArray
 
-from ctp_ros.control.distances import Distances
+from ctp_ros.control.distances import Distances, lengths
 from ctp_ros.control.inputs import Joints
 from ctp_ros.control.kinematics import Kinematics
 from ctp_ros.control.limits import JointLimits
@@ -63,6 +63,8 @@ class Guard:
         self._margins = np.where(self._on_table, 0.0, robot.collision.margin)
         radii = model.geom_rbound[self._first] + model.geom_rbound[self._second]
         self._reach = radii + self._margins
+        # A pair need not be measured again until its shapes have moved by its spare distance.
+        self._clear_until = np.zeros(len(self._pairs))
         self.obstacle = ""
 
     def __call__(self, present: Floats, stop: ruckig.Trajectory) -> NDArray[np.bool_] | None:
@@ -98,13 +100,19 @@ class Guard:
         return closing if closing.any() else moving
 
     def _too_close(self, commanded: Floats) -> dict[int, float]:
-        """The distance of each pair that is within its margin."""
+        """The distance less the margin, of each pair for which that is negative."""
         self._place(commanded)
         centres = self._kinematics.data.geom_xpos
         apart = centres.take(self._second, 0) - centres.take(self._first, 0)
-        spans = np.where(self._on_table, apart[:, 2], np.sqrt(np.einsum("ij,ij->i", apart, apart)))
-        near = np.flatnonzero(spans < self._reach).tolist()
-        return {pair: d for pair in near if (d := self._distance(pair)) < self._margins[pair]}
+        spans = np.where(self._on_table, apart[:, 2], lengths(apart))
+        odometers = self._distances.odometers
+        moved, found = odometers[self._first] + odometers[self._second], {}
+        for pair in np.flatnonzero((spans < self._reach) & (moved >= self._clear_until)).tolist():
+            spare = self._distance(pair) - self._margins[pair]
+            self._clear_until[pair] = moved[pair] + spare
+            if spare < 0:
+                found[pair] = spare
+        return found
 
     def _place(self, commanded: Floats) -> None:
         """Joints that are not commanded are taken as measured."""

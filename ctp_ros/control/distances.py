@@ -2,6 +2,7 @@
 
 import fcl
 import mujoco
+import numpy as np
 
 from ctp_ros.control.kinematics import Kinematics
 from ctp_ros.core.types import Floats
@@ -10,7 +11,11 @@ _KINDS = mujoco.mjtGeom
 
 
 class Distances:
-    """MuJoCo's own query can report two separate boxes as touching, so it gives only depths."""
+    """MuJoCo's own query can report two separate boxes as touching, so it gives only depths.
+
+    Attributes:
+        odometers: For each shape, at least how far any point of it has moved, over all poses.
+    """
 
     def __init__(self, kinematics: Kinematics) -> None:
         self._kinematics = kinematics
@@ -22,9 +27,14 @@ class Distances:
         }
         self._request = fcl.DistanceRequest()
         self._placed: set[int] = set()
+        self.odometers = np.zeros(model.ngeom)
 
     def place(self, pose: Floats) -> None:
+        model, data = self._kinematics.model, self._kinematics.data
+        shift, turn = data.geom_xpos.copy(), data.geom_xmat.copy()
         self._kinematics.place(pose)
+        self.odometers += lengths(shift - data.geom_xpos)
+        self.odometers += lengths(turn - data.geom_xmat) * model.geom_rbound
         self._placed.clear()
 
     def between(self, first: int, second: int) -> float:
@@ -42,6 +52,10 @@ class Distances:
         return min(float(mujoco.mj_geomDistance(model, data, first, second, 0.0, None)), -1e-6)
 
 
+def lengths(rows: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
 def _geometry(model: mujoco.MjModel, geom: int) -> fcl.CollisionGeometry:
     kind, size = model.geom_type[geom], model.geom_size[geom]
     if kind == _KINDS.mjGEOM_BOX:
@@ -54,6 +68,15 @@ def _geometry(model: mujoco.MjModel, geom: int) -> fcl.CollisionGeometry:
         return fcl.Capsule(size[0], 2 * size[1])
     mesh = model.geom_dataid[geom]
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    if model.body_weldid[model.geom_bodyid[geom]]:
+        # A moving link is taken as its convex hull, which is far cheaper. A fixed one may be a
+        # frame around the arms, so it keeps its shape.
+        graph = model.mesh_graph[model.mesh_graphadr[mesh] :]
+        corner_count, count = graph[:2]
+        hull = graph[2 + 3 * corner_count + 3 * count :][: 3 * count]
+        corners, hull = np.unique(hull, return_inverse=True)
+        polygons = np.c_[np.full(count, 3), hull.reshape(-1, 3)].ravel()
+        return fcl.Convex(vertices[corners].astype(float), count, polygons)
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     surface = fcl.BVHModel()
     surface.beginModel(len(faces), len(vertices))
