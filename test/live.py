@@ -170,11 +170,12 @@ class Stack:
             words += ["-p", f"{name}:={json.dumps(value, default=str)}"]
         return self.spawn(*prefix, path, *words, environment=environment)
 
-    def launch(self, file="dual_arm.launch.py", *, environment=None, **arguments):
+    def launch(self, file="dual_arm.launch.py", *, prefix=(), environment=None, **arguments):
         """Runs `ros2 launch`. An argument of None is left out."""
         arguments = {"sim_domain": self.domain, "namespace": self.namespace or None} | arguments
         words = [f"{name}:={value}" for name, value in arguments.items() if value is not None]
-        return self.spawn("ros2", "launch", "ctp_ros", file, *words, environment=environment)
+        command = [*prefix, "ros2", "launch", "ctp_ros", file, *words]
+        return self.spawn(*command, environment=environment)
 
     def listen(self, topic, kind, convert=lambda message: message, qos=ANY_QOS):
         """A list that grows by each message on `topic`."""

@@ -1,5 +1,6 @@
 """A two-joint robot with one camera, published from the test's own node. It follows commands."""
 
+import time
 from array import array
 
 import numpy as np
@@ -49,20 +50,21 @@ class Rig:
         self.positions = dict.fromkeys(JOINTS, 0.0)
         self.pixels = np.zeros((24, 32, 3), np.uint8)
         self.camera, self.joints, self.shift, self.commands = "live", True, 0.0, []
-        self._node, self._frame_stamp = node, 0.0
+        self.frame_stamp = self.joint_stamp = 0.0
         self._joints = node.create_publisher(JointState, "rig/joints", 10)
         self._frames = node.create_publisher(Image, "rig/top", qos_profile_sensor_data)
         node.create_subscription(JointState, "rig/commands", self._follow, 10)
-        self.timer = node.create_timer(1 / rate, self.publish)
+        node.create_timer(1 / rate, self._publish)
 
-    def publish(self, stamp=None):
-        stamp = (stamp or self._node.get_clock().now().nanoseconds * 1e-9) + self.shift
+    def _publish(self):
+        stamp = time.time() + self.shift
         if self.joints:
+            self.joint_stamp = stamp
             self._joints.publish(joint_message(stamp, self.positions))
         if self.camera == "live":
-            self._frame_stamp = stamp
+            self.frame_stamp = stamp
         if self.camera != "off":
-            self._frames.publish(image_message(self.pixels, self._frame_stamp, "top"))
+            self._frames.publish(image_message(self.pixels, self.frame_stamp, "top"))
 
     def _follow(self, message):
         self.positions = dict(zip(message.name, message.position, strict=True))

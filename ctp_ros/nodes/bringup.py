@@ -75,6 +75,8 @@ def plan_launch(arguments: Arguments) -> Graph:
             programs.append(Program("realsense_node", {"robot": arguments.robot}))
     if arguments.side != "robot":
         programs.append(Program("policy_node", shared | _policy(arguments, task, robot)))
+        if robot.urdf:
+            programs.append(Program("marker_node", needed="never"))
     if arguments.panel:
         words = ["panel", "--namespace", "/" + arguments.namespace.strip("/")]
         programs.append(Program("ctp", arguments=words, needed="never"))

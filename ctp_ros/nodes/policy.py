@@ -57,7 +57,7 @@ class PolicyNode(LifecycleNode):
 
         self._outputs = Outputs(self)
         self.create_subscription(String, protocol.STATUS, self._on_status, protocol.SUBSCRIBE_QOS)
-        self.create_subscription(String, INSTRUCTION_TOPIC, lambda m: self._instruct(m.data), 10)
+        self.create_subscription(String, INSTRUCTION_TOPIC, self._on_instruction, 10)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(protocol.HEARTBEAT_PERIOD, self._beat, clock=steady)
         self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
@@ -194,6 +194,9 @@ class PolicyNode(LifecycleNode):
         for part in self._active or ():
             part.close()
         self._active = None
+
+    def _on_instruction(self, message: String) -> None:
+        self._instruct(message.data)
 
     def _instruct(self, text: str) -> None:
         if text != self._instruction and self._active:

@@ -32,9 +32,11 @@ _TYPES = {
 def check_robot(robot: Robot, task: Task) -> None:
     """Raises unless the task has each of the robot file's joints and cameras, and its adapters."""
     adapters = [group.adapter.type for group in robot.groups.values() if group.adapter]
-    wanted = {"joint": robot.joints, "camera": robot.cameras, "adapter": adapters}
-    offered = (task.joint_names, task.cameras, _TYPES)
-    for (what, names), known in zip(wanted.items(), offered, strict=True):
+    for what, names, known in (
+        ("joint", robot.joints, task.joint_names),
+        ("camera", robot.cameras, task.cameras),
+        ("adapter", adapters, _TYPES),
+    ):
         for name in names:
             if name not in known:
                 raise CtpError(

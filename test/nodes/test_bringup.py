@@ -1,0 +1,95 @@
+import msgspec
+import onnx
+import pytest
+from live import write_robot
+from rig import rig_model, rig_robot
+from tiny import SIM_JOINTS, write_model
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.robot import load_robot
+from ctp_ros.nodes.bringup import Arguments, plan_launch
+
+
+@pytest.fixture
+def model(tmp_path):
+    return str(write_model(tmp_path / "tiny.onnx"))
+
+
+@pytest.fixture
+def real(tmp_path):
+    return {"robot": str(rig_robot(tmp_path)), "model": str(rig_model(tmp_path))}
+
+
+def programs(**arguments):
+    return {each.executable: each for each in plan_launch(Arguments(**arguments)).programs}
+
+
+def test_only_a_simulated_run_is_isolated(model, real):
+    assert plan_launch(Arguments(model=model)).isolated
+    assert plan_launch(Arguments(**real, task="two_plates")).isolated
+    assert not plan_launch(Arguments(**real)).isolated
+    assert programs(**real).keys() == {"controller_node", "policy_node"}
+
+
+def test_arguments_reach_their_nodes(model):
+    found = programs(
+        model=model, shadow=True, speed=0.5, decoder="argmax", seed=7, panel=True, record="bag"
+    )
+    assert found["controller_node"].parameters["mode"] == "shadow"
+    assert found["controller_node"].parameters["speed"] == 0.5
+    assert found["policy_node"].parameters["decoder"] == "argmax"
+    assert "forks" not in found["policy_node"].parameters
+    assert found["sim_node"].parameters["seed"] == 7
+    assert found["recorder_node"].needed == "to start"
+    assert found["ctp"].needed == "never"
+
+
+def test_each_machine_starts_its_side(real, tmp_path):
+    robot = msgspec.to_builtins(load_robot(real["robot"]))
+    robot["cameras"]["top"]["realsense"] = {"serial": "1"}
+    path = str(write_robot(tmp_path / "realsense.yaml", robot))
+    assert programs(robot=path, side="robot").keys() == {"controller_node", "realsense_node"}
+    assert programs(robot=path, model=real["model"], side="policy").keys() == {"policy_node"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"model": "absent.onnx"}, "no model 'absent.onnx'"),
+        ({"robot": "absent.yaml"}, "no robot file 'absent.yaml'"),
+        ({"task": "two_plate"}, "Did you mean 'two_plates'"),
+        ({"control_rate": 1000}, "control_rate is 1000"),
+        ({"replan_rate": 0.2}, "replan rate of 0.2 Hz"),
+        ({"speed": 2}, "speed is 2"),
+        ({"decoder": "etbd"}, "Did you mean 'etbt'"),
+        ({"report": "no/such/folder/report.json"}, "Cannot write the report"),
+        ({"side": "policy"}, "stays on one machine"),
+    ],
+)
+def test_a_bad_argument_is_named(model, arguments, cause):
+    with pytest.raises(CtpError, match=cause):
+        plan_launch(Arguments(**{"model": model, **arguments}))
+
+
+def test_a_real_robot_takes_no_default_model_and_no_episodes(real):
+    with pytest.raises(CtpError, match="needs a model"):
+        plan_launch(Arguments(robot=real["robot"]))
+    with pytest.raises(CtpError, match="is a real robot"):
+        plan_launch(Arguments(**real, episodes=3))
+
+
+def test_an_unfit_model_is_named(tmp_path, model):
+    corrupt, foreign = tmp_path / "corrupt.onnx", tmp_path / "foreign.onnx"
+    graph = onnx.load(model)
+    corrupt.write_bytes(graph.SerializeToString()[:500])
+    del graph.metadata_props[:]
+    onnx.save(graph, foreign)
+    causes = {
+        corrupt: "is damaged",
+        foreign: "not a CTP policy",
+        write_model(tmp_path / "a.onnx", cameras=("wrist",)): "camera 'wrist'",
+        write_model(tmp_path / "b.onnx", (*SIM_JOINTS, "torso")): "joint 'torso'",
+    }
+    for path, cause in causes.items():
+        with pytest.raises(CtpError, match=cause):
+            plan_launch(Arguments(model=str(path)))
