@@ -23,8 +23,8 @@ class ImageEncoder(nn.Module):
     """
 
     size = 2 * KEYPOINTS + POOLED
-    mean: Tensor
-    std: Tensor
+    gain: Tensor
+    offset: Tensor
     positions: Tensor
 
     def __init__(self, name: str, camera: CameraInput, pretrained: bool) -> None:
@@ -41,8 +41,10 @@ class ImageEncoder(nn.Module):
         _, channels, rows, columns = probe.shape
         grid = torch.cartesian_prod(torch.linspace(-2, 2, rows), torch.linspace(-2, 2, columns))
         self.register_buffer("positions", grid, persistent=False)
-        self.register_buffer("mean", 255 * torch.tensor(mean)[:, None, None], persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(std)[:, None, None], persistent=False)
+        # Whole rows, because broadcasting over an innermost axis of three is very slow.
+        means, stds = (torch.tensor(each).repeat(camera.width, 1) for each in (mean, std))
+        self.register_buffer("gain", 1 / (255 * stds), persistent=False)
+        self.register_buffer("offset", -means / stds, persistent=False)
         self.heatmaps = nn.Conv2d(channels, KEYPOINTS, 1)
         blocks = [] if name == "cnn" else [_block(channels, 48, 1, 1)]
         while rows * columns > MAX_CELLS:
@@ -51,7 +53,7 @@ class ImageEncoder(nn.Module):
         self.grid = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(48 * rows * columns, POOLED))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features = self.backbone((pixels.permute(0, 3, 1, 2) - self.mean) / self.std)
+        features = self.backbone(self.offset.addcmul(pixels, self.gain).permute(0, 3, 1, 2))
         keypoints = self.heatmaps(features).flatten(2).float().softmax(-1) @ self.positions
         return torch.cat([keypoints.flatten(1), self.grid(features)], 1)
 

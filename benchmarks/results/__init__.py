@@ -1,0 +1,1 @@
+"""Task results: trains and scores everything behind docs/results.md."""
