@@ -7,6 +7,8 @@ import numpy as np
 from ctp_ros.core.types import Floats
 
 SINKHORN_ITERATIONS = 20
+# Denser paths are thinned, so that matching costs the same at any rate.
+MAX_POINTS = 32
 
 
 def aligned_cost(old: Floats, new: Floats) -> Floats:
@@ -20,6 +22,7 @@ def route_cost(old: Floats, new: Floats) -> Floats:
     Each point of one path is compared with the nearest point of the other. The lesser of the two
     directions counts, so a path costs nothing against a longer one that it is the start of.
     """
+    old, new = (paths[:, :: -(-paths.shape[1] // MAX_POINTS)] for paths in (old, new))
     count, steps, dimensions = old.shape
     origin = new[0, 0]
     a = (old - origin).reshape(-1, dimensions)

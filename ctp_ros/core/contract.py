@@ -2,7 +2,8 @@
 
 The graph takes `state` (1, history, state joints) float32 and one (1, height, width, 3) uint8 RGB
 `image_<i>` per camera. It gives absolute `trajectories` (1, K, H, D), `masses` (1, K) and `scales`
-(1, K). Normalisation and the action transform are inside the graph.
+(1, K). Normalisation and the action transform are inside the graph. A continuous model also takes
+the H `times` to evaluate, in seconds after the observation, and a flow model takes `noise`.
 """
 
 from typing import Literal
@@ -25,6 +26,8 @@ METADATA_KEY = "ctp_ros"
 FORMAT = 1
 # When a gripper closes says little about which route the arms take.
 GRIPPER_WEIGHT = 0.5
+# The name of a continuous model's one free dimension.
+POINTS = "points"
 OUTPUTS = ("trajectories", "masses", "scales")
 
 Decoder = Literal["etbt", "etbt-paper", "argmax"]
@@ -99,11 +102,13 @@ class Contract(Settings, frozen=True):
     """Everything a robot needs to know about a model.
 
     Attributes:
-        history: State samples per observation, `1 / rate` apart.
+        history: State samples per observation, `history_period` apart; by default `1 / rate`.
         horizon: Points per chunk, `1 / rate` apart, the first at the observation's stamp.
         step_scales: A factor on the actions' scales for each point of a chunk.
         parameters: The size of the network.
         replan_rate: Replans per second, unless the user chooses another rate.
+        continuous: Whether chunks can be evaluated at any rate; see `at_rate`.
+        noise_shape: That of the standard normal noise that a flow model starts from.
     """
 
     format: int
@@ -118,6 +123,9 @@ class Contract(Settings, frozen=True):
     parameters: int
     belief: BeliefSettings
     replan_rate: Positive
+    history_period: Positive | None = None
+    continuous: bool = False
+    noise_shape: tuple[Count, ...] = ()
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -142,7 +150,7 @@ class Contract(Settings, frozen=True):
     @property
     def history_offsets(self) -> Floats:
         """(history,) times of the state samples, relative to the observation's stamp."""
-        return np.arange(1 - self.history, 1) / self.rate
+        return np.arange(1 - self.history, 1) * (self.history_period or 1 / self.rate)
 
     @property
     def chunk_offsets(self) -> Floats:
@@ -154,10 +162,28 @@ class Contract(Settings, frozen=True):
         """Seconds from a chunk's first point to its last."""
         return (self.horizon - 1) / self.rate
 
+    def at_rate(self, rate: float) -> "Contract":
+        """The contract of a continuous model whose chunks are evaluated at `rate`."""
+        horizon = int(self.duration * rate + 1e-6) + 1
+        return msgspec.structs.replace(
+            self,
+            rate=rate,
+            horizon=horizon,
+            step_scales=(1.0,) * horizon,
+            history_period=self.history_period or 1 / self.rate,
+        )
+
+    def image_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {f"image_{i}": (1, c.height, c.width, 3) for i, c in enumerate(self.cameras)}
+
     def input_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The graph's inputs: the state, then the cameras in order."""
-        images = {f"image_{i}": (1, c.height, c.width, 3) for i, c in enumerate(self.cameras)}
-        return {"state": (1, self.history, len(self.state)), **images}
+        """The graph's inputs, in order."""
+        return {
+            "state": (1, self.history, len(self.state)),
+            **self.image_shapes(),
+            **({"times": (self.horizon,)} if self.continuous else {}),
+            **({"noise": (1, *self.noise_shape)} if self.noise_shape else {}),
+        }
 
     def output_shapes(self) -> dict[str, tuple[int, ...]]:
         per_peak = (1, self.num_peaks)

@@ -26,7 +26,7 @@ MAX_GAP = 0.25
 def record_type(contract: Contract) -> np.dtype[Any]:
     """One window. `valid` masks a chunk's padding; `previous` is the action one step before it."""
     actions = len(contract.action)
-    images = [(name, "u1", shape[1:]) for name, shape in contract.input_shapes().items()][1:]
+    images = [(name, "u1", shape[1:]) for name, shape in contract.image_shapes().items()]
     fields = [
         ("time", "f8"),
         ("state", "f4", (contract.history, len(contract.state))),
@@ -108,15 +108,20 @@ class Windows:
     def indices(self, episodes: Iterable[int]) -> NDArray[np.intp]:
         return np.concatenate([np.arange(self.bounds[e], self.bounds[e + 1]) for e in episodes])
 
-    def read(self, indices: NDArray[np.intp]) -> Records:
+    def read(self, indices: NDArray[np.intp], images: bool = True) -> Records:
         """Copies from the file rather than mapping it, so memory does not grow with the set."""
-        size = self.dtype.itemsize
+        dtype = self.dtype
+        if not images:  # They come last in a record.
+            dtype = np.dtype(
+                [field for field in dtype.descr if "image" not in field[0] and field[0]]
+            )
+        size = dtype.itemsize
         rows = np.empty((len(indices), size), np.uint8)
         with self.path.open("rb", buffering=0) as file:
             for row, index in zip(rows, indices.tolist(), strict=True):
-                if os.preadv(file.fileno(), [row], index * size) != size:
+                if os.preadv(file.fileno(), [row], index * self.dtype.itemsize) != size:
                     raise CtpError(f"{self.path} is cut short. Delete its folder and train again.")
-        return rows.view(self.dtype)[:, 0]
+        return rows.view(dtype)[:, 0]
 
 
 def cache_windows(path: Path, episodes: Iterable[Episode], contract: Contract) -> Windows:

@@ -9,9 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ctp_ros.core.contract import Contract
 from ctp_ros.data.windows import Records
 from ctp_ros.learning.config import TrainingConfig
 from ctp_ros.learning.corpus import Corpus
+from ctp_ros.runtime.session import flow_noise
 
 Batch = dict[str, Tensor]
 
@@ -25,6 +27,21 @@ def images_of(batch: Batch) -> list[Tensor]:
     return [tensor for name, tensor in batch.items() if name.startswith("image_")]
 
 
+def graph_inputs(batch: Batch, contract: Contract, first_draw: int = 0) -> list[Tensor]:
+    """What `Policy` takes for a batch. Row i gets a flow's noise for `row_draw(first_draw + i)`."""
+    inputs = [batch["state"], *images_of(batch)]
+    if contract.continuous:
+        inputs.append(torch.tensor(contract.chunk_offsets).float())
+    if contract.noise_shape:
+        draws = map(row_draw, range(first_draw, first_draw + len(batch["state"])))
+        inputs.append(torch.tensor(np.concatenate([flow_noise(contract, draw) for draw in draws])))
+    return inputs
+
+
+def row_draw(row: int) -> float:
+    return row / 2**32
+
+
 @lru_cache(maxsize=2)
 def _shuffled(seed: int, epoch: int, count: int) -> NDArray[np.intp]:
     return np.random.default_rng([seed, epoch]).permutation(count)
@@ -33,10 +50,12 @@ def _shuffled(seed: int, epoch: int, count: int) -> NDArray[np.intp]:
 class Batches(torch.utils.data.Dataset[Batch]):
     """Item `step` is this process's share of that step's batch, its images randomly shifted."""
 
-    def __init__(self, corpus: Corpus, rank: int, processes: int) -> None:
+    def __init__(
+        self, corpus: Corpus, config: TrainingConfig, images: bool, rank: int, processes: int
+    ) -> None:
         self._windows = corpus.windows
         self._indices = corpus.windows.indices(corpus.training)
-        self._config = corpus.config.training
+        self._config, self._images = config, images
         self._share = slice(rank, None, processes)
 
     def __getitem__(self, step: int) -> Batch:
@@ -44,7 +63,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
         assert config.batch_size
         epochs, places = np.divmod(step * config.batch_size + np.arange(config.batch_size), count)
         picks = [_shuffled(config.seed, e, count)[places[epochs == e]] for e in np.unique(epochs)]
-        records = self._windows.read(self._indices[np.concatenate(picks)[self._share]])
+        records = self._windows.read(
+            self._indices[np.concatenate(picks)[self._share]], self._images
+        )
         batch = {name: records[name] for name in records.dtype.names or ()}
         rng = np.random.default_rng([config.seed, step, self._share.start])
         return {

@@ -19,6 +19,7 @@ from ctp_ros.core.settings import (
 from ctp_ros.core.share import find_file
 
 Index = Annotated[int, msgspec.Meta(ge=0)]
+Rate = Annotated[float, msgspec.Meta(ge=5, le=200)]
 Names = tuple[str, ...]
 
 
@@ -64,12 +65,38 @@ class PlanarObject(Settings, frozen=True):
             raise ValueError("'mirror' and 'align_ends' need a 'goal'")
 
 
+class CatConfig(Settings, frozen=True):
+    """The CAT autoencoder, trained before the policy.
+
+    Attributes:
+        reuse: The folder of an earlier run whose autoencoder to take instead.
+        window: The seconds that a chunk spans.
+        latent: The size of a register token. By default, the number of actions, and at least 8.
+        rates: Each batch is resampled to one of these.
+        positions: Rotary embeddings of physical time, or a learned embedding per step.
+    """
+
+    reuse: str | None = None
+    window: Annotated[float, msgspec.Meta(ge=0.2, le=5)] = 1.0
+    num_registers: Count = 4
+    latent: Count | None = None
+    width: Annotated[int, msgspec.Meta(ge=16, multiple_of=16)] = 64
+    depth: Count = 2
+    regulariser: NonNegative = 0.1
+    causal: bool = True
+    positions: Literal["time", "learned"] = "time"
+    rates: Annotated[tuple[Rate, ...], msgspec.Meta(min_length=1)] = (10, 16.7, 25, 50, 100)
+    steps: Count = 4000
+
+
 class PolicyConfig(Settings, frozen=True):
     """The network and what it predicts.
 
     Attributes:
         anchors: The state that a relative action is an offset from. By default, its namesake.
-        basis_size: Predict this many cosine coefficients per joint, instead of every point.
+        head: CTP's peaks in one pass, or one chunk by `flow_steps` steps of flow matching.
+        representation: What the head predicts: every point of a chunk, `basis_size` cosine
+            coefficients per joint, or CAT's register tokens.
         encoder: "cnn", or the name of a pretrained timm model.
         sigma: The least and greatest scale of a peak.
         step_weighting: How far to normalise each point of a chunk by its own spread, from 0 (not
@@ -84,7 +111,11 @@ class PolicyConfig(Settings, frozen=True):
     actions: Literal["relative", "absolute"] = "relative"
     anchors: dict[str, str] = msgspec.field(default_factory=dict)
     planar_object: PlanarObject | None = None
+    head: Literal["ctp", "flow"] = "ctp"
+    flow_steps: Annotated[int, msgspec.Meta(ge=1, le=100)] = 10
+    representation: Literal["steps", "cosine", "cat"] = "steps"
     basis_size: Count | None = None
+    cat: CatConfig = CatConfig()
     encoder: str = "cnn"
     trunk: Literal["mlp", "transformer"] = "mlp"
     width: Annotated[int, msgspec.Meta(ge=8, multiple_of=8)] = 384
@@ -96,6 +127,10 @@ class PolicyConfig(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.sigma[0] > self.sigma[1]:
             raise ValueError("'sigma' is the least scale, then the greatest")
+        if self.representation == "cat" and self.horizon:
+            raise ValueError("with 'representation: cat', set 'cat.window' and not 'horizon'")
+        if (self.representation == "cosine") != bool(self.basis_size):
+            raise ValueError("'representation: cosine' and 'basis_size' go together")
 
 
 class TrainingConfig(Settings, frozen=True):

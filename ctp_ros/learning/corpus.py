@@ -23,6 +23,7 @@ from ctp_ros.learning.hindsight import align_end
 
 CHUNK_SECONDS = 1.2
 MAX_MODEL_RATE = 30.0
+CAT_RATE, CAT_HISTORY_PERIOD = 50.0, 0.05
 EPOCHS = 40
 
 log = logging.getLogger(__name__)
@@ -115,6 +116,10 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
     policy = config.policy
     rate = policy.rate or data_rate / float(np.ceil(data_rate / MAX_MODEL_RATE - 0.05))
     horizon = policy.horizon or max(2, round(CHUNK_SECONDS * rate) + 1)
+    continuous = policy.representation == "cat"
+    if continuous:  # Windows are stored densely, and resampled from there.
+        rate = policy.rate or CAT_RATE
+        horizon = round(policy.cat.window * rate) + 1
     if (policy.basis_size or 0) > horizon:
         raise CtpError(f"'policy.basis_size' can be at most the horizon, {horizon}.")
     return Contract(
@@ -130,6 +135,8 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
         parameters=0,
         belief=BeliefSettings(),
         replan_rate=1.0,
+        history_period=CAT_HISTORY_PERIOD if continuous else None,
+        continuous=continuous,
     )
 
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from ctp_ros.belief.matching import route_cost
 from ctp_ros.core.contract import BeliefSettings, Contract
 from ctp_ros.core.types import Floats, interpolate
-from ctp_ros.learning.batches import images_of, to_tensors
+from ctp_ros.learning.batches import graph_inputs, to_tensors
 from ctp_ros.learning.corpus import Corpus
-from ctp_ros.learning.policy import Deployed, Policy
+from ctp_ros.learning.policy import Policy
 
 MAX_WINDOWS = 5000
 # Calibration pairs each window with the one this share of a chunk later.
@@ -46,16 +46,16 @@ class Predictions:
 
 
 @torch.no_grad()
-def predict(policy: Policy, corpus: Corpus) -> list[Predictions]:
+def predict(policy: Policy, contract: Contract, corpus: Corpus) -> list[Predictions]:
     """Predictions for the held-out episodes, as far as `MAX_WINDOWS` go."""
-    deployed, budget, episodes = Deployed(policy).eval(), MAX_WINDOWS, []
+    budget, episodes = MAX_WINDOWS, []
     for episode in corpus.held_out:
         indices = corpus.windows.indices([episode])[:budget]
         rows = []
         for first in range(0, len(indices), 64):
             batch = to_tensors(corpus.windows.read(indices[first : first + 64]))
             kept = [batch[name] for name in ("time", "state", "action", "previous", "valid")]
-            rows.append([*kept, *deployed(batch["state"], *images_of(batch))[:2]])
+            rows.append([*kept, *policy(*graph_inputs(batch, contract, first))[:2]])
         episodes.append(Predictions(*(torch.cat(c).numpy() for c in zip(*rows, strict=True))))
         if not (budget := budget - len(indices)):
             break

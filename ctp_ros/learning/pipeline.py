@@ -10,16 +10,19 @@ from accelerate import Accelerator
 from msgspec.structs import replace
 from ruamel.yaml import YAML
 
-from ctp_ros.core.contract import BeliefSettings, Contract
+from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import convert_settings
 from ctp_ros.learning.batches import to_tensors
+from ctp_ros.learning.cat import Cat
 from ctp_ros.learning.checkpoint import FILE_NAME, Run, Tensors, load_checkpoint
 from ctp_ros.learning.config import Config
 from ctp_ros.learning.corpus import Corpus, prepare_corpus
 from ctp_ros.learning.export import export_policy
 from ctp_ros.learning.held_out import calibrate, predict
+from ctp_ros.learning.inherit import inherit_cat, inherit_network, keep_normalisation
+from ctp_ros.learning.objectives import CatObjective, Objective, PolicyObjective
 from ctp_ros.learning.policy import Policy
 from ctp_ros.learning.report import write_report
 from ctp_ros.learning.statistics import describe
@@ -27,6 +30,8 @@ from ctp_ros.learning.trainer import Trainer
 
 CHECKED_WINDOWS = 16
 REPLAN_RATE = 10.0
+CAT_FOLDER = "cat"
+CAT_SCHEDULE = {"batch_size": 48, "learning_rate": 4e-3, "weight_decay": 0.01, "ema": 0.99}
 
 
 def train(
@@ -45,40 +50,68 @@ def train(
         fine_tune: The folder of a run whose network, weights and normalisation to start from.
         cache: Where to keep the decoded windows. By default, in `out`.
     """
-    resume = resume and (out / FILE_NAME).exists()
-    if not resume and any((out / name).exists() for name in (FILE_NAME, "policy.onnx")):
+    if not resume and any((out / name).exists() for name in (FILE_NAME, CAT_FOLDER, "policy.onnx")):
         raise CtpError(f"{out} already holds a run. Add --resume, or choose another --out.")
     if out.resolve().is_relative_to(data.resolve()):
         raise CtpError(f"{out} is inside the data set. Choose another --out.")
-    parent = None
-    tensors: Tensors = {}
+    parent, weights = None, {}
     if fine_tune:
         parent, tensors = load_checkpoint(fine_tune)
-        config, tensors = _inherit(config, parent), {"model": tensors["average"]}
+        config, weights = inherit_network(config, parent), tensors["average"]
+    elif config.policy.representation == "cat" and config.policy.cat.reuse:
+        parent, tensors = load_checkpoint(Path(config.policy.cat.reuse).expanduser() / CAT_FOLDER)
+        config, weights = inherit_cat(config, parent), tensors["average"]
     engine = Accelerator(cpu=not torch.cuda.is_available())
     with engine.main_process_first():
         corpus = prepare_corpus(config, data, robot, cache or out / "cache")
-    windows = corpus.windows.path.resolve()
-    if resume:
-        run, tensors = load_checkpoint(out)
-        if run.config != corpus.config or Path(run.windows).name != windows.name:
-            raise CtpError(
-                f"The config or the data differs from what {out} was started with. Restore it "
-                f"({out / 'config.yaml'} has the config), or start a new run with --fine-tune."
-            )
-    else:
-        contract = describe(corpus)
-        if parent:
-            contract = _keep_normalisation(contract, parent.contract)
-        run = Run(corpus.config, contract, str(data.resolve()), robot, str(windows))
-    trainer = Trainer(corpus, run, tensors, engine)
-    if engine.is_main_process:
-        out.mkdir(parents=True, exist_ok=True)
-        YAML().dump(msgspec.json.decode(msgspec.json.encode(run.config)), out / "config.yaml")
-    trainer.train(out)
+    contract = describe(corpus)
+    if parent:
+        contract = keep_normalisation(contract, parent.contract, whole=bool(fine_tune))
+    windows = str(corpus.windows.path.resolve())
+    run = Run(corpus.config, contract, str(data.resolve()), robot, windows)
+
+    torch.manual_seed(config.training.seed)
+    policy = Policy(contract, config.policy, pretrained=not fine_tune)
+    if fine_tune:
+        policy.load_state_dict(weights)
+    elif contract.continuous:
+        weights = weights or train_cat(run, corpus, out / CAT_FOLDER, engine).state_dict()
+        policy.representation.load_state_dict(weights)
+    _fit(PolicyObjective(policy, run.config), run, corpus, out, engine)
     leader = engine.is_main_process
     engine.end_training()
     return _finish(out, corpus, out / "policy.onnx") if leader else None
+
+
+def train_cat(run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> Cat:
+    """Trains the CAT autoencoder of `run`'s config, or takes it up from `folder`."""
+    config = run.config
+    schedule = replace(config.training, steps=config.policy.cat.steps, **CAT_SCHEDULE)
+    run = replace(run, config=replace(config, training=schedule))
+    torch.manual_seed(schedule.seed)
+    cat = Cat(len(run.contract.action), config.policy.cat)
+    _fit(CatObjective(cat, run.contract, run.config), run, corpus, folder, engine)
+    cat.load_state_dict(load_checkpoint(folder)[1]["average"])
+    return cat.eval()
+
+
+def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> None:
+    """Trains to the last step, from the folder's checkpoint if it has one."""
+    tensors: Tensors = {}
+    if (folder / FILE_NAME).exists():
+        saved, tensors = load_checkpoint(folder)
+        if saved.config != run.config or Path(saved.windows).name != Path(run.windows).name:
+            raise CtpError(
+                f"The config or the data differs from what {folder} was started with. Restore it "
+                f"({folder / 'config.yaml'} has the config), or start a new run with --fine-tune."
+            )
+        run = replace(run, step=saved.step)
+    trainer = Trainer(objective, run, tensors, engine)
+    if engine.is_main_process:
+        folder.mkdir(parents=True, exist_ok=True)
+        YAML().dump(msgspec.json.decode(msgspec.json.encode(run.config)), folder / "config.yaml")
+    trainer.train(corpus, folder)
+    engine.wait_for_everyone()
 
 
 def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
@@ -93,15 +126,17 @@ def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
 def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:
     run, tensors = load_checkpoint(folder)
     config = run.config
-    policy = Policy(run.contract, config.policy)
+    policy = Policy(run.contract, config.policy).eval()
+    flow = config.policy.head == "flow"
     policy.load_state_dict(tensors["average"])
     contract = replace(
         run.contract,
-        num_peaks=config.policy.num_peaks,
+        num_peaks=1 if flow else config.policy.num_peaks,
+        noise_shape=policy.representation.shape if flow else (),
         parameters=sum(parameter.numel() for parameter in policy.parameters()),
         replan_rate=config.policy.replan_rate or min(REPLAN_RATE, run.contract.rate),
     )
-    episodes = predict(policy, corpus)
+    episodes = predict(policy, contract, corpus)
     belief = msgspec.structs.asdict(calibrate(episodes, contract)) | config.belief
     contract = replace(contract, belief=convert_settings(belief, BeliefSettings, "'belief'"))
     held_out = corpus.windows.indices(corpus.held_out)
@@ -109,33 +144,3 @@ def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:
     difference = export_policy(policy, contract, to_tensors(corpus.windows.read(picks)), out)
     figures = write_report(folder, episodes, contract)
     return {"model": str(out), "steps": run.step, "onnx_difference": difference, **figures}
-
-
-def _inherit(config: Config, parent: Run) -> Config:
-    """`config` with the network, joints and cameras of the run being fine-tuned."""
-    if config.policy not in (Config().policy, parent.config.policy):
-        raise CtpError("Fine-tuning keeps the network. Remove the config's 'policy' section.")
-    contract = parent.contract
-    data = replace(
-        config.data,
-        cameras=tuple(camera.name for camera in contract.cameras),
-        state=contract.state_names,
-        actions=contract.action_names,
-        image_width=parent.config.data.image_width,
-    )
-    policy = replace(parent.config.policy, rate=contract.rate, horizon=contract.horizon)
-    return replace(config, data=data, policy=policy)
-
-
-def _keep_normalisation(new: Contract, old: Contract) -> Contract:
-    """The new data's ranges and thumbnails, with the scales that the weights were trained for."""
-    if new.input_shapes() != old.input_shapes():
-        raise CtpError(
-            f"The run being fine-tuned takes {old.input_shapes()}, but this data gives "
-            f"{new.input_shapes()}. Crop the cameras to match in the robot file."
-        )
-    state, action = (
-        tuple(replace(n, mean=o.mean, scale=o.scale) for n, o in zip(*pair, strict=True))
-        for pair in ((new.state, old.state), (new.action, old.action))
-    )
-    return replace(new, state=state, action=action, step_scales=old.step_scales)

@@ -26,7 +26,7 @@ def describe(corpus: Corpus) -> Contract:
     parts: dict[str, list[Floats]] = {"state": [], "action": [], "valid": []}
     ranges: dict[str, list[Floats]] = {"state": [], "action": []}
     for first in range(0, len(indices), 64 * stride):
-        records = windows.read(indices[first : first + 64 * stride])
+        records = windows.read(indices[first : first + 64 * stride], images=False)
         for name, part in parts.items():
             part.append(records[name][::stride].copy())
         for name, now in (("state", records["state"][:, -1]), ("action", records["action"][:, 0])):
@@ -67,7 +67,7 @@ def describe(corpus: Corpus) -> Contract:
         state=channels("state", now.mean(axis=0), _floored(now.std(axis=0), layout.state)),
         action=channels("action", mean, scale),
         cameras=tuple(map(_with_thumbnail, layout.cameras, pictures)),
-        step_scales=tuple((spread**policy.step_weighting).tolist()),
+        step_scales=tuple((spread ** (0 if layout.continuous else policy.step_weighting)).tolist()),
     )
 
 

@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from ctp_ros.core.errors import CtpError
-from ctp_ros.learning.batches import Batch, Batches, perturb
+from ctp_ros.learning.batches import Batch, Batches
 from ctp_ros.learning.checkpoint import (
     Run,
     Tensors,
@@ -23,13 +24,11 @@ from ctp_ros.learning.checkpoint import (
     save_checkpoint,
 )
 from ctp_ros.learning.corpus import Corpus
-from ctp_ros.learning.daps import Terms, daps
-from ctp_ros.learning.policy import Policy
+from ctp_ros.learning.objectives import Figures, Objective
 
 LOG_EVERY = 50
 EMA_EVERY = 4
 WARM_UP = 0.03
-FIRST_SOFTNESS = 0.75
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -40,14 +39,12 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 class Trainer:
-    """Trains from `run.step`.
+    """Trains an objective's model from `run.step`. To resume, give the checkpoint's `tensors`."""
 
-    Args:
-        tensors: A checkpoint's, to resume; only "model", to fine-tune; or none.
-    """
-
-    def __init__(self, corpus: Corpus, run: Run, tensors: Tensors, engine: Accelerator) -> None:
-        self._corpus, self._run, self._engine = corpus, run, engine
+    def __init__(
+        self, objective: Objective, run: Run, tensors: Tensors, engine: Accelerator
+    ) -> None:
+        self._run, self._engine, self._images = run, engine, objective.needs_images
         self._config = config = run.config.training
         assert config.steps and config.learning_rate and config.batch_size
         self._steps, self._peak_rate = config.steps, config.learning_rate
@@ -56,33 +53,31 @@ class Trainer:
         self._bf16 = config.precision == "bf16" or (
             config.precision == "auto" and has_fast_bf16(engine.device)
         )
-        torch.manual_seed(config.seed)
-        self._policy = Policy(run.contract, run.config.policy, pretrained=not tensors)
-        self._policy.to(engine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if tensors:
-            self._policy.load_state_dict(tensors["model"])
-        self._average = copy.deepcopy(self._policy).requires_grad_(False)
-        parameters = list(self._policy.parameters())
+        objective.to(engine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model = objective.model
+        self._average = copy.deepcopy(self._model).requires_grad_(False)
+        parameters = [p for p in self._model.parameters() if p.requires_grad]
         groups = [
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": config.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-        if "optimiser" in tensors:
+        if tensors:
+            self._model.load_state_dict(tensors["model"])
             self._average.load_state_dict(tensors["average"])
             restore_optimiser(self._optimiser, tensors["optimiser"])
             for parameter, slots in self._optimiser.state.items():
                 # The fused step takes the moments to be laid out in memory like their parameter.
                 for name in ("exp_avg", "exp_avg_sq"):
                     slots[name] = torch.empty_like(parameter).copy_(slots[name])
-        self._model = engine.prepare(self._policy)
+        self._objective = engine.prepare(objective)
 
-    def train(self, folder: Path) -> None:
+    def train(self, corpus: Corpus, folder: Path) -> None:
         """Runs to the last step, keeping a checkpoint and TensorBoard curves in `folder`."""
         engine, first = self._engine, self._run.step
         on_gpu = engine.device.type == "cuda"
         loader = DataLoader(
-            Batches(self._corpus, engine.process_index, engine.num_processes),
+            Batches(corpus, self._config, self._images, engine.process_index, engine.num_processes),
             batch_size=None,
             sampler=range(first, self._steps),
             num_workers=min(4, len(os.sched_getaffinity(0)) - 1) if on_gpu else 0,
@@ -91,28 +86,31 @@ class Trainer:
         leader = engine.is_main_process
         curves = SummaryWriter(folder / "curves", purge_step=first + 1) if leader else None
         bar = tqdm(
-            loader, "Training", self._steps, initial=first, disable=not leader, mininterval=1
+            loader,
+            "Training",
+            self._steps,
+            initial=first,
+            disable=not leader,
+            mininterval=0.5 if sys.stderr.isatty() else 30,
         )
         saved = time.monotonic()
         for step, batch in enumerate(bar, first):
-            terms = self.step(step, batch)
+            figures = self.step(step, batch)
             done = step + 1
             if curves is None:
                 continue
             if done % LOG_EVERY == 0 or done == self._steps:
-                for name in ("likelihood", "overlap", "mass"):
-                    curves.add_scalar(f"loss/{name}", getattr(terms, name).item(), done)
-                for peak, use in enumerate(terms.use.tolist()):
-                    curves.add_scalar(f"peak_use/{peak}", use, done)
-                bar.set_postfix(loss=f"{terms.likelihood.item():.3f}", refresh=False)
+                for name, figure in figures.items():
+                    curves.add_scalar(name, figure.item(), done)
+                bar.set_postfix(loss=f"{next(iter(figures.values())).item():.3f}", refresh=False)
             if done == self._steps or time.monotonic() - saved >= self._config.checkpoint_seconds:
                 self._save(folder, done)
                 saved = time.monotonic()
         if curves:
             curves.close()
 
-    def step(self, step: int, batch: Batch) -> Terms:
-        config, engine, transform = self._config, self._engine, self._policy.transform
+    def step(self, step: int, batch: Batch) -> Figures:
+        config, engine = self._config, self._engine
         seed = hash((config.seed, step, engine.process_index)) % 2**63
         (torch.cuda if engine.device.type == "cuda" else torch.default_generator).manual_seed(seed)
         progress = step / self._steps
@@ -121,40 +119,32 @@ class Trainer:
             group["lr"] = self._peak_rate * rate
 
         batch = {name: each.to(engine.device, non_blocking=True) for name, each in batch.items()}
-        batch["action"], batch["state"] = transform.mirror(batch["action"], batch["state"])
-        state, *images = perturb(batch, transform.noise_scale, config)
         with torch.autocast(engine.device.type, torch.bfloat16, enabled=self._bf16):
-            mixture = self._model(state, *images)
-        softness = (
-            FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0
-        )
-        terms = daps(mixture, transform.encode(batch["action"], state), batch["valid"], softness)
-        loss = terms.likelihood + config.mass_weight * terms.mass
-        # While responsibilities are soft the peaks coincide, and the overlap would starve them.
-        engine.backward(loss + (0 if softness else config.overlap_weight) * terms.overlap)
-        torch.nn.utils.clip_grad_norm_(self._policy.parameters(), 1.0, foreach=True)
+            loss, figures = self._objective(batch, progress)
+        engine.backward(loss)
+        torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0, foreach=True)
         self._optimiser.step()
         self._optimiser.zero_grad()
         if (step + 1) % EMA_EVERY == 0 or step + 1 == self._steps:
             self._update_average(1 - min(config.ema, step / (step + 10)) ** EMA_EVERY)
-        return terms
+        return figures
 
     @torch.no_grad()
     def _update_average(self, weight: float) -> None:
         pairs = zip(
-            self._average.state_dict().values(), self._policy.state_dict().values(), strict=True
+            self._average.state_dict().values(), self._model.state_dict().values(), strict=True
         )
         for average, current in pairs:
             if average.is_floating_point():
                 average.lerp_(current, weight)
 
     def _save(self, folder: Path, step: int) -> None:
-        if not all(parameter.isfinite().all() for parameter in self._policy.parameters()):
+        if not all(parameter.isfinite().all() for parameter in self._model.parameters()):
             raise CtpError(
                 f"Training diverged by step {step}. Lower 'training.learning_rate' and start again."
             )
         tensors = {
-            "model": self._policy.state_dict(),
+            "model": self._model.state_dict(),
             "average": self._average.state_dict(),
             "optimiser": flatten_optimiser(self._optimiser),
         }

@@ -36,7 +36,7 @@ class Transform(nn.Module):
         planar = config.planar_object
         self._pose = [index_of(name, names) for name in planar.pose] if planar else []
         self._in_frame = bool(planar and planar.frame == "object")
-        self._per_step = VELOCITY_SECONDS * contract.rate
+        self._per_step = VELOCITY_SECONDS / (contract.history_period or 1 / contract.rate)
         self._mirror = planar.goal if planar and planar.mirror else None
         if planar and (len(anchors) != 2 or None in anchors or config.actions != "relative"):
             raise CtpError("A planar object needs two relative actions, an x and a y.")
@@ -48,7 +48,9 @@ class Transform(nn.Module):
             "state_mean": [float(channel.mean) for channel in contract.state],
             "state_scale": [float(channel.scale) for channel in contract.state],
             "action_mean": [float(channel.mean) for channel in contract.action],
-            "action_scale": contract.action_scales.astype("f4"),
+            "action_scale": contract.action_scales[: 1 if contract.continuous else None].astype(
+                "f4"
+            ),
             "noise_scale": noise,
             "anchors": [anchor or 0 for anchor in anchors],
             "anchored": [float(anchor is not None) for anchor in anchors],

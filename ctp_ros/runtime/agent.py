@@ -29,11 +29,12 @@ class Agent:
         self._last: Decision | None = None
 
     def plan(self, observation: Observation, draw: float) -> Decision:
-        """Predicts, then decides. `draw` is a uniform number in [0, 1) for sampling a fork."""
-        return self.decide(self.predict(observation), draw)
+        """Predicts, then decides. `draw` is a uniform number in [0, 1) for whatever is sampled."""
+        return self.decide(self.predict(observation, draw), draw)
 
-    def predict(self, observation: Observation) -> Peaks:
-        return Peaks(self._names, observation.stamp + self._offsets, *self.session.run(observation))
+    def predict(self, observation: Observation, draw: float = 0.0) -> Peaks:
+        outputs = self.session.run(observation, draw)
+        return Peaks(self._names, observation.stamp + self._offsets, *outputs)
 
     def decide(self, peaks: Peaks, draw: float) -> Decision:
         self._last = decide(self._last, peaks, self.settings, self._weights, draw)

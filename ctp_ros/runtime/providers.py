@@ -1,9 +1,11 @@
 """Opens a model on the execution provider that was asked for, or says why it cannot."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ctp_ros.core.contract import POINTS
 from ctp_ros.core.errors import CtpError, suggest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, on import.
@@ -17,23 +19,38 @@ _NAMES = {
 }
 
 
-def open_model(path: Path, provider: str, threads: int | None, digest: str) -> tuple[Any, str, str]:
+@dataclass(frozen=True)
+class Request:
+    """A model to open.
+
+    Attributes:
+        digest: The file's hash.
+        points: Fixes a continuous model's free dimension, so that every shape is static.
+    """
+
+    path: Path
+    digest: str = ""
+    threads: int | None = None
+    points: int | None = None
+
+
+def open_model(request: Request, provider: str) -> tuple[Any, str, str]:
     """An InferenceSession, the provider it runs on, and a sentence saying why that one."""
     if provider not in PROVIDERS:
         raise CtpError(f"There is no provider '{provider}'. {suggest(provider, PROVIDERS)}")
     if provider == "cpu":
-        return _open(path, threads, [_NAMES["cpu"]]), "cpu", "Running on the CPU, as asked."
+        return _open(request, [_NAMES["cpu"]]), "cpu", "Running on the CPU, as asked."
     wanted = "cuda" if provider == "auto" else provider
     try:
-        return _open_on_gpu(path, wanted, threads, digest), wanted, f"Running on {wanted}."
+        return _open_on_gpu(request, wanted), wanted, f"Running on {wanted}."
     except CtpError as error:
-        session = _open(path, threads, [_NAMES["cpu"]])  # A bad file is the likelier cause.
+        session = _open(request, [_NAMES["cpu"]])  # A bad file is the likelier cause.
         if provider != "auto":
             raise CtpError(f"Cannot run on {wanted}: {error} Or choose the provider cpu.") from None
         return session, "cpu", f"Running on the CPU: {error}"
 
 
-def _open_on_gpu(path: Path, provider: str, threads: int | None, digest: str) -> Any:
+def _open_on_gpu(request: Request, provider: str) -> Any:
     if _NAMES[provider] not in ort.get_available_providers():
         raise CtpError(
             "this onnxruntime has no GPU support. For a GPU, uninstall it and install "
@@ -44,14 +61,16 @@ def _open_on_gpu(path: Path, provider: str, threads: int | None, digest: str) ->
     if provider == "tensorrt":
         # TensorRT's own cache key leaves out the weights, so a retrained model would reuse it.
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        cache = caches / "ctp_ros" / "tensorrt" / f"{digest}-{ort.__version__}"
+        cache = (
+            caches / "ctp_ros" / "tensorrt" / f"{request.digest}-{request.points}-{ort.__version__}"
+        )
         cache.mkdir(parents=True, exist_ok=True)
         options = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
         providers.insert(0, (_NAMES["tensorrt"], options))
     needs = "an NVIDIA driver, CUDA and cuDNN" + (" and TensorRT" if provider == "tensorrt" else "")
     problem = f"{_NAMES[provider]} did not start. Check that {needs} are installed."
     try:
-        session = _open(path, threads, providers)
+        session = _open(request, providers)
     except CtpError as error:
         raise CtpError(f"{problem} ({error.__cause__})") from None
     # With a library missing, onnxruntime moves to the CPU whatever `enable_fallback` says.
@@ -60,12 +79,15 @@ def _open_on_gpu(path: Path, provider: str, threads: int | None, digest: str) ->
     return session
 
 
-def _open(path: Path, threads: int | None, providers: list[Any]) -> Any:
+def _open(request: Request, providers: list[Any]) -> Any:
+    path, threads = request.path, request.threads
     options = ort.SessionOptions()
     # Half the cores, so that the controller and the camera drivers keep the rest.
     options.intra_op_num_threads = threads or max(1, min(8, len(os.sched_getaffinity(0)) // 2))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    if request.points:
+        options.add_free_dimension_override_by_name(POINTS, request.points)
     try:
         return ort.InferenceSession(str(path), options, providers, enable_fallback=0)
     except Exception as error:  # onnxruntime's errors share no narrower base.

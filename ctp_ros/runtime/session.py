@@ -2,18 +2,21 @@
 
 import hashlib
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ctp_ros.core.contract import METADATA_KEY, Contract, parse_contract
+from ctp_ros.core.contract import METADATA_KEY, POINTS, Contract, parse_contract
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.share import find_file
 from ctp_ros.core.types import Floats, Observation
-from ctp_ros.runtime.providers import open_model, ort
+from ctp_ros.runtime.providers import Request, open_model, ort
 
 WARM_UP_RUNS = 3
+# Above the upper rate the controller's interpolation is as good, and far cheaper.
+DECODE_RATES = (5.0, 100.0)
 
 
 class Session:
@@ -23,35 +26,59 @@ class Session:
         model: A path, or the name of a shipped model.
         provider: auto, tensorrt, cuda or cpu.
         threads: For the CPU. By default half the cores, and at most 8.
+        rate: The rate at which a continuous model evaluates its chunks; `contract` follows it.
 
     Attributes:
         provider: The provider in use, and `provider_note` a sentence saying why.
         latency: Seconds that the fastest warm-up run took.
     """
 
-    def __init__(self, model: str | Path, provider: str = "auto", threads: int | None = None):
+    def __init__(
+        self,
+        model: str | Path,
+        provider: str = "auto",
+        threads: int | None = None,
+        rate: float | None = None,
+    ):
         self.path = find_file(model, "model", "models", ".onnx")
         self.digest = hashlib.sha256(self.path.read_bytes()).hexdigest()
-        self._session, self.provider, self.provider_note = open_model(
-            self.path, provider, threads, self.digest
-        )
+        request = Request(self.path, self.digest, threads)
+        self._session, self.provider, self.provider_note = open_model(request, provider)
         self.contract = _checked_contract(self._session, self.path)
+        if self.contract.continuous:
+            low, high = DECODE_RATES
+            self.contract = self.contract.at_rate(min(high, max(low, rate or self.contract.rate)))
+            request = replace(request, points=self.contract.horizon)
+            self._session = open_model(request, self.provider)[0]
+        self._times = self.contract.chunk_offsets.astype(np.float32)
         self._binding = self._session.io_binding()
         self._inputs, self._outputs = [], []
         for name, shape in self.contract.input_shapes().items():
-            self._inputs.append(self._buffer(shape, np.float32 if name == "state" else np.uint8))
+            self._inputs.append(
+                self._buffer(shape, np.uint8 if name.startswith("image") else np.float32)
+            )
             self._binding.bind_ortvalue_input(name, self._inputs[-1])
         for name, shape in self.contract.output_shapes().items():
             self._outputs.append(self._buffer(shape, np.float32))
             self._binding.bind_ortvalue_output(name, self._outputs[-1])
         self.latency = min(self._warm_up() for _ in range(WARM_UP_RUNS))
 
-    def run(self, observation: Observation) -> tuple[Floats, Floats, Floats]:
-        """The (K, H, D) trajectories, (K,) masses and (K,) scales for one observation."""
-        images = (observation.images[camera.name] for camera in self.contract.cameras)
+    def run(self, observation: Observation, draw: float = 0.0) -> tuple[Floats, Floats, Floats]:
+        """The (K, H, D) trajectories, (K,) masses and (K,) scales for one observation.
+
+        Args:
+            draw: A uniform number in [0, 1), which seeds a flow model's noise.
+        """
+        contract = self.contract
+        arrays: list[Any] = [observation.state[None]]
+        arrays += [observation.images[camera.name][None] for camera in contract.cameras]
+        if contract.continuous:
+            arrays.append(self._times)
+        if contract.noise_shape:
+            arrays.append(flow_noise(contract, draw))
         try:
-            for buffer, array in zip(self._inputs, (observation.state, *images), strict=True):
-                buffer.update_inplace(np.ascontiguousarray(array[None]))
+            for buffer, array in zip(self._inputs, arrays, strict=True):
+                buffer.update_inplace(np.ascontiguousarray(array))
             self._session.run_with_iobinding(self._binding)
             trajectories, masses, scales = (out.numpy()[0].astype(float) for out in self._outputs)
         except Exception as error:  # onnxruntime's errors share no narrower base.
@@ -66,17 +93,25 @@ class Session:
 
     def _warm_up(self) -> float:
         contract = self.contract
-        state = np.tile(np.float32([c.mean for c in contract.state]), (contract.history, 1))
+        state = np.tile(
+            np.array([c.mean for c in contract.state], np.float32), (contract.history, 1)
+        )
         images = {c.name: np.zeros((c.height, c.width, 3), np.uint8) for c in contract.cameras}
         start = time.perf_counter()
         self.run(Observation(0.0, state, images))
         return time.perf_counter() - start
 
 
+def flow_noise(contract: Contract, draw: float) -> Floats:
+    """The noise that `draw` stands for. RandomState's stream is the same in every numpy."""
+    generator = np.random.RandomState(int(draw * 2**32))
+    return generator.standard_normal((1, *contract.noise_shape)).astype(np.float32)
+
+
 def read_contract(model: str | Path) -> Contract:
     """The contract of a model, given its path or the name of a shipped one."""
     path = find_file(model, "model", "models", ".onnx")
-    return _checked_contract(open_model(path, "cpu", 1, "")[0], path)
+    return _checked_contract(open_model(Request(path, threads=1), "cpu")[0], path)
 
 
 def _checked_contract(session: Any, path: Path) -> Contract:
@@ -87,7 +122,10 @@ def _checked_contract(session: Any, path: Path) -> Contract:
             "Make one with 'ctp train' or 'ctp export'."
         )
     contract = parse_contract(metadata[METADATA_KEY], str(path))
-    found = {each.name: tuple(each.shape) for each in session.get_inputs() + session.get_outputs()}
+    found = {
+        each.name: tuple(contract.horizon if size == POINTS else size for size in each.shape)
+        for each in session.get_inputs() + session.get_outputs()
+    }
     declared = contract.input_shapes() | contract.output_shapes()
     if found != declared or len(contract.step_scales) != contract.horizon:
         raise CtpError(

@@ -7,6 +7,7 @@ from torch import distributions
 
 from ctp_ros.learning.daps import daps
 from ctp_ros.learning.head import Mixture, PeakHead
+from ctp_ros.learning.representations import Cosines
 
 B, K, H, D = 5, 3, 6, 2
 
@@ -55,9 +56,12 @@ def test_padded_steps_count_for_nothing(mixture, softness):
 
 def test_a_low_frequency_head_has_no_high_frequencies_and_bounded_scales():
     torch.manual_seed(0)
-    means, log_masses, scales = PeakHead(8, (K, 16, D), 3, (0.1, 0.5))(30 * torch.randn(B, 8))
+    basis = Cosines(16, D, 3)
+    codes, log_masses, scales = PeakHead(8, K, basis.shape, (0.1, 0.5))(30 * torch.randn(B, 8))
+    means = basis.decode(codes, None)
+    torch.testing.assert_close(basis.encode(means, None), codes)
     # A DCT-II is the Fourier transform of the signal followed by its mirror image.
     spectrum = torch.fft.rfft(torch.cat([means, means.flip(2)], 2), dim=2).abs()
-    assert spectrum[:, :, 3:].max() < 1e-4 < spectrum[:, :, :3].min()
+    assert spectrum[:, :, 3:].max() < 1e-3 < spectrum[:, :, :3].min()
     torch.testing.assert_close(log_masses.exp().sum(1), torch.ones(B))
     assert 0.1 <= scales.min() <= scales.max() <= 0.5

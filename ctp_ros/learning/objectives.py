@@ -1,0 +1,86 @@
+"""What training minimises. Each objective gives a loss and the figures to plot beside it."""
+
+import torch
+from torch import Tensor, nn
+
+from ctp_ros.core.contract import Contract
+from ctp_ros.learning.batches import Batch, perturb
+from ctp_ros.learning.cat import Cat, dispersion, resample
+from ctp_ros.learning.config import Config
+from ctp_ros.learning.daps import daps
+from ctp_ros.learning.flow import FlowHead
+from ctp_ros.learning.policy import Policy
+from ctp_ros.learning.transform import Transform
+
+Figures = dict[str, Tensor]
+
+FIRST_SOFTNESS = 0.75
+# CAT decodes alike at any rate, so a policy's loss needs only this many points of each peak.
+CAT_LOSS_POINTS = 14
+# Noise on the codes, so that the decoder bears with a policy's small errors.
+CODE_NOISE = 0.02
+
+
+class PolicyObjective(nn.Module):
+    """DAPS on a CTP head's decoded peaks, or flow matching on the codes."""
+
+    needs_images = True
+
+    def __init__(self, model: Policy, config: Config) -> None:
+        super().__init__()
+        self.model, self._config = model, config.training
+        model.representation.eval()
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Figures]:
+        model, config, transform = self.model, self._config, self.model.transform
+        actions, state = transform.mirror(batch["action"], batch["state"])
+        state, *images = perturb({**batch, "state": state}, transform.noise_scale, config)
+        context = model.context(state, images)
+        target, valid, times = transform.encode(actions, state), batch["valid"], model.times
+        if isinstance(model.head, FlowHead):
+            loss = model.head.loss(context, model.representation.encode(target, times))
+            return loss, {"loss/flow": loss}
+        if isinstance(model.representation, Cat):
+            at = torch.linspace(0, times[-1].item(), CAT_LOSS_POINTS, device=times.device)
+            target, valid, times = resample(target, times, at), resample(valid, times, at), at
+        mixture = model.head(context)
+        means = model.representation.decode(mixture.means, times).float()
+        soft = FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0
+        with torch.autocast(state.device.type, enabled=False):
+            terms = daps(mixture._replace(means=means), target, valid, soft)
+        # While responsibilities are soft the peaks coincide, and the overlap would starve them.
+        overlap = (0 if soft else config.overlap_weight) * terms.overlap
+        figures = {f"loss/{name}": getattr(terms, name) for name in terms._fields[:3]}
+        figures |= {f"peak_use/{peak}": use for peak, use in enumerate(terms.use)}
+        return terms.likelihood + overlap + config.mass_weight * terms.mass, figures
+
+
+class CatObjective(nn.Module):
+    """Reconstruction and the contrastive regulariser. A chunk goes in at one rate and comes out at
+    another, so that its code cannot depend on either."""
+
+    needs_images = False
+
+    def __init__(self, model: Cat, contract: Contract, config: Config) -> None:
+        super().__init__()
+        self.model, self._config = model, config
+        self.transform = Transform(contract, config.policy)
+        self._grids = [contract.at_rate(rate).chunk_offsets for rate in config.policy.cat.rates]
+        self._stored = contract.chunk_offsets
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Figures]:
+        actions, state = self.transform.mirror(batch["action"], batch["state"])
+        (state,) = perturb({"state": state}, self.transform.noise_scale, self._config.training)
+        chunks = self.transform.encode(actions, state)
+        picks = torch.randint(len(self._grids), (2,), device=state.device).tolist()
+        stored, into, out = map(state.new_tensor, [self._stored, *(self._grids[i] for i in picks)])
+        codes = self.model.encode(resample(chunks, stored, into), into)
+        rebuilt = self.model.decode(codes + CODE_NOISE * torch.randn_like(codes), out)
+        with torch.autocast(state.device.type, enabled=False):
+            error = (rebuilt - resample(chunks, stored, out)).square().sum(2).mean()
+            spread = dispersion(codes)
+        figures = {"loss/reconstruction": error, "loss/regulariser": spread}
+        return error + self._config.policy.cat.regulariser * spread, figures
+
+
+Objective = PolicyObjective | CatObjective
