@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ctp_ros.control.signals import CHUNK, STATUS, Fault, Status, read_signal
+from ctp_ros.control.signals import CHUNK, STATUS, Status, read_signal
 from ctp_ros.core.compatibility import check_model
 from ctp_ros.core.contract import BeliefSettings, Contract, Decoder, Forks
 from ctp_ros.core.errors import CtpError
@@ -112,7 +112,7 @@ class Replay:
         self._open_tape(self._start)
         self._pacer = Pacer(self.session.contract.replan_rate)
         self._random = np.random.default_rng(abs(self._seed))
-        self._fault: Fault | None = None
+        self._status = Status(0.0, "idle", "")
         self._previous: Plan | None = None
         self._lead_in_end = math.inf
         while (cue := self._tape.next_cue()) and cue.time <= self._end:
@@ -170,10 +170,11 @@ class Replay:
         elif cue.topic == DROPS:
             yield from (Event(cue.time, "lost", f"{n} on {t}", n) for t, n in lost.items())
         elif cue.topic == STATUS:
-            fault = read_signal(message, Status).fault
-            if fault and fault != self._fault:
+            last, self._status = self._status, read_signal(message, Status)
+            if (fault := self._status.fault) and fault != last.fault:
                 yield Event(cue.time, "fault", f"{fault.cause}: {fault.message}")
-            self._fault = fault
+            elif self._status.state != last.state:
+                yield Event(cue.time, "state", self._status.state)
         elif (info := read_model_info(message)) != self._info:
             self._load(info)
             self._loaded = cue.time

@@ -74,7 +74,7 @@ class Charts:
     def marks(self, *kinds: str) -> str:
         times = (t for kind in kinds for t in self._timeline.marks.get(kind, {}).values())
         path = "".join(f"M{self._x(time)} 0V{HEIGHT}" for time in times)
-        return _frame(f'<path class="line mark" d="{path}"/>', "strip", ("", ""))
+        return _frame(f'<path class="line mark {kinds[0]}" d="{path}"/>', "strip", ("", ""))
 
     def axis(self) -> str:
         start, length = self._timeline.start, self._timeline.length

@@ -37,6 +37,7 @@ svg { position: absolute; width: 100%; height: 100% }
   stroke-linecap: round; stroke: var(--replayed); stroke-width: 1.2 }
 .line.recorded { stroke: var(--recorded); stroke-width: 4 }
 .line.mark { stroke: var(--bad); stroke-width: 2 }
+.line.mark.state { stroke: var(--soft) }
 .key { display: inline-block; width: 18px; height: 10px; margin: 0 5px 0 12px }
 table { border-collapse: collapse; font-size: 14px; margin-top: 8px }
 th, td { text-align: left; vertical-align: top; padding: 3px 24px 3px 0;
@@ -113,11 +114,12 @@ def _beliefs(result: Result, charts: Charts) -> str:
         beliefs = [c.recorded_belief if side == "recorded" else c.belief for c in columns]
         rows += [
             row(f"Belief, {side}", charts.stacked(beliefs, "belief")),
-            row("Executed", charts.stacked(executed(columns, side == "recorded"), "strip")),
+            row("Chosen", charts.stacked(executed(columns, side == "recorded"), "strip")),
             row("Switches", charts.marks(side)),
         ]
     rows += [
         row("Selection differs", charts.marks("differs")),
+        row("Controller starts, stops", charts.marks("state")),
         row("Faults", charts.marks("fault")),
         row("Lost or skipped", charts.marks("lost", "skipped", "lead-in")),
         row("Chunk difference", charts.lines({"replayed": [c.diff for c in columns]}, log=True)),

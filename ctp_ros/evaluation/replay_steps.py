@@ -42,7 +42,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Event:
-    """A controller's fault, messages that the recorder lost, or plans that cannot be checked.
+    """A change of the controller's state, its fault, lost messages, or unchecked plans.
 
     Attributes:
         kind: A "lead-in" is a plan skipped because the recording had only just begun.
@@ -50,7 +50,7 @@ class Event:
     """
 
     time: float
-    kind: Literal["fault", "lost", "skipped", "lead-in"]
+    kind: Literal["state", "fault", "lost", "skipped", "lead-in"]
     text: str
     count: int = 1
 

@@ -30,6 +30,7 @@ NAME = "ctp_record"
 UNFINISHED = ".unfinished"
 # Enough to hear a slow publisher that shares its topic with a fast one.
 RECENT_JOINTS, RECENT_FRAMES = 200, 3
+DISCOVERY_SECONDS = 3.0
 
 
 class EpisodeRecorder(Node):
@@ -65,9 +66,9 @@ class EpisodeRecorder(Node):
         self.dropped: Counter[str] = Counter()
         self._robot, self._folder, self._say = robot, folder, say
         self._queue: BagQueue | None = None
-        self._started = 0.0
+        self._created = self._started = time.monotonic()
         self._interrupted: set[str] = set()
-        self._ready = False
+        self._ready: bool | None = None
         topics = robot_topics(robot)
         self._names = {self.resolve_topic_name(topic): topic for topic in topics}
         self._recent: dict[str, deque[Message]] = {
@@ -173,7 +174,8 @@ class EpisodeRecorder(Node):
 
     def _watch(self) -> None:
         silent = silent_topics(self._recent, time.monotonic_ns())
-        if self._ready != (not silent):
+        discovering = self._ready is None and time.monotonic() < self._created + DISCOVERY_SECONDS
+        if self._ready != (not silent) and not (silent and discovering):
             self._ready = not silent
             self._say(
                 f"Nothing arrives on {', '.join(silent)}." if silent else "Every topic is up."

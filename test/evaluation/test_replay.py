@@ -213,8 +213,9 @@ def test_part_of_a_bag(model, bag_of):
 def test_a_fault_is_reported_once(messages, bag_of):
     fault = Fault("camera", "Camera 'top' stopped.")
     statuses = [(EPOCH + 1 + i / 10, "ctp/status", status((i and fault) or None)) for i in range(5)]
-    summary = replay(bag_of(messages + statuses)).summary(Tolerances())
-    assert summary["faults"] == ["1.10 s, camera: Camera 'top' stopped."]
+    result = replay(bag_of(messages + statuses))
+    assert [event.kind for event in result.events] == ["state", "fault"]
+    assert result.summary(Tolerances())["faults"] == ["1.10 s, camera: Camera 'top' stopped."]
 
 
 def foreign_demonstration(folder, stamp=lambda time: time):

@@ -28,13 +28,15 @@ def test_a_recorded_demo_is_replayed_exactly_on_another_machine(tmp_path):
     model = shutil.copy(find_file("two_plates", "model", "models", ".onnx"), tmp_path / "m.onnx")
     with Stack(tmp_path) as stack:
         robot = patient_robot(tmp_path)
-        launch = stack.launch(model=model, robot=robot, episodes=1, record=tmp_path / "run")
-        assert launch.wait(90) == 0, launch.log
+        launch = stack.launch(model=model, robot=robot, record=tmp_path / "run")
+        stack.wait_for_state("running")
+        stack.more(stack.listen(BELIEF, DiagnosticArray), 50)
+        launch.interrupt()
     model.unlink()
     bag = (tmp_path / "run").rename(tmp_path / "desk")
     first, second = replay(bag), replay(bag)
     first.check()
-    assert first.plans >= 20
+    assert first.plans >= 50
     assert first.recorded_states < first.plans / 2
     assert (second.plans, second.max_abs_diff) == (first.plans, first.max_abs_diff)
     assert Bag(bag).topics["/ctp/command"].count > 100
