@@ -32,10 +32,10 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pyqt5</exec_depend>
   <exec_depend>python3-pyqtgraph</exec_depend>
-  <exec_depend>python3-venv</exec_depend>
+  <exec_depend>python3-pip</exec_depend>
+  <exec_depend>util-linux</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
-  <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

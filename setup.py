@@ -27,6 +27,7 @@ setup(
         "mujoco>=3.3",
         "numpy>=1.26",
         "opencv-python-headless>=4.8,<5",
+        "python-fcl>=0.7.0.8",
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "ruckig>=0.14",
@@ -51,7 +52,7 @@ setup(
         ],
         "panel": ["PyQt5==5.15.10", "PyQt5_sip==12.13.0", "pyqtgraph>=0.13"],
         "realsense": ["pyrealsense2>=2.55"],
-        "test": ["pytest>=7.4,<8"],
+        "test": ["ctp_ros[data]", "onnx>=1.17", "psutil", "pytest>=7.4,<8", "scipy"],
         "lint": ["import-linter~=2.18", "mypy~=2.5.0", "ruff~=0.17.8"],
     },
     entry_points={
