@@ -21,7 +21,7 @@ from ctp_ros.panel.scene import Scene
 from ctp_ros.panel.sheets import BeliefTable, Cameras, Timing
 from ctp_ros.panel.timeline import Timeline
 
-AUTOMATIC, EVERY_JOINT = "Most telling", "All"
+AUTOMATIC, EVERY_JOINT = "Automatic", "All"
 
 
 def _card(title: str, view: QWidget, *extras: QWidget | None) -> QWidget:
@@ -58,6 +58,7 @@ class Board(QWidget):
         super().__init__()
         self.path, self.joints, self.timeline = PathView(), JointView(), Timeline()
         self.table, self.cameras, self.timing = BeliefTable(), Cameras(), Timing()
+        self.views = (self.path, self.joints, self.timeline, self.table, self.cameras, self.timing)
         self.chosen_joints: list[str] = []
         self._names: Sequence[str] = ()
         self.plane = Choice([*PLANES, JOINT_PLANE], "The plane in which paths are drawn")
@@ -95,7 +96,7 @@ class Board(QWidget):
         self.plane.setVisible(bool(self.path.kinematics and self.path.kinematics.tips))
         self._picker.setText(f"{len(chosen)} chosen  " if chosen else f"{AUTOMATIC}  ")
         theme = Theme.of(self.palette())
-        for view in (self.path, self.joints, self.timeline, self.table, self.cameras, self.timing):
+        for view in self.views:
             view.present(scene, theme)
 
     def _list_joints(self) -> None:

@@ -229,19 +229,21 @@ class JointView(Plot):
             low, high = self._kept[name] = steady(
                 self._kept.get(name), shown.min(), shown.max(), LEAST_JOINT_SPAN
             )
-            scale = lane / (high - low)
+            # The name takes the margin above the curves, and a little more.
+            inset = 0.0 if gutter else max(self.line + 2 - 0.08 * lane, 0)
+            scale, ceiling = (lane - inset) / (high - low), top + inset
             if row:
                 marks.append(Box(0, top, width, 1, theme.rule))
-            for outline, band in zip(top + (high - outlines) * scale, bands, strict=True):
+            for outline, band in zip(ceiling + (high - outlines) * scale, bands, strict=True):
                 marks.append(Area([np.column_stack([outline_x, outline])], *band))
             if past and len(trail) > 1:
                 points = [
                     self.pixel_x(past.times[recent] - plan.stamp),
-                    top + (high - trail) * scale,
+                    ceiling + (high - trail) * scale,
                 ]
                 marks.append(Line(np.column_stack(points), theme.ink, 1.0 if thin else 2.0))
             curves = curves.copy()
-            curves[..., 1] = top + np.clip((high - values) * scale, 0, lane)
+            curves[..., 1] = ceiling + np.clip((high - values) * scale, 0, lane - inset)
             marks += strokes(plan, curves, theme, thin)
             if gutter:
                 marks.append(Text((2, top + lane / 2), self.shorten(name, gutter - 4), theme.ink))

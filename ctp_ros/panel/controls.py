@@ -49,7 +49,7 @@ class Controls(QWidget):
         self.namespaces.setSizeAdjustPolicy(Choice.AdjustToMinimumContentsLengthWithIcon)
         self.namespaces.opening.connect(self._list_namespaces)
         self.namespaces.textActivated.connect(self.namespace_chosen)
-        self.state = StateLine()
+        self.state = StateLine(lines=3)
         self.buttons = {n: button(n, tip, partial(self._request, n)) for n, tip in REQUESTS.items()}
         self.release = button("Release", "Let go of the emergency stop; then reset", self._release)
         self.estop = QPushButton()

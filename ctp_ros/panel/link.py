@@ -44,6 +44,7 @@ SET_PARAMETERS = "policy_node/set_parameters"
 CONFIRM_TIMEOUT = 0.5
 REPLY_TIMEOUT = 3.0
 RELEASE_LINGER = 1.0
+REFUSAL_LINGER = 15.0
 MAX_MESSAGES_PER_POLL = 50
 _serial = count()
 
@@ -61,7 +62,7 @@ class Link:
 
     Attributes:
         pressed: Whether this panel holds the emergency stop down.
-        refusal: Why the last request failed, or else nothing.
+        refusal: Why the last request failed, for a while.
         version: Changes with each plan and image.
     """
 
@@ -81,7 +82,7 @@ class Link:
         self._frames: dict[str, Frame] = {}
         self._requests: list[_Request] = []
         self._pressed_at, self._released_at = 0.0, math.inf
-        self._heard = 0
+        self._heard, self._said = 0, ("", 0.0)
         self._context = Context()
         self._context.init(args=[])
         self._node = node = Node(
@@ -124,6 +125,10 @@ class Link:
                 break
         now = time.monotonic()
         self._log.forget(now - HISTORY)
+        if self.refusal != self._said[0]:
+            self._said = (self.refusal, now)
+        elif now > self._said[1] + REFUSAL_LINGER:
+            self.refusal = ""
         self._requests = [request for request in self._requests if not self._settle(request, now)]
         if now > self._released_at + RELEASE_LINGER:
             # Left latched, this false could reach a restarted controller after another's true.
@@ -194,7 +199,7 @@ class Link:
         return self._node.create_publisher(Bool, protocol.ESTOP, protocol.LATCHED_QOS)
 
     def _call(self, service: str, request: Any, refusal: Callable[[Any], str]) -> None:
-        client, self.refusal = self._clients[service], ""
+        client, self.refusal, self._said = self._clients[service], "", ("", 0.0)
         if client.service_is_ready():
             deadline = time.monotonic() + REPLY_TIMEOUT
             self._requests.append(_Request(client, client.call_async(request), deadline, refusal))

@@ -36,7 +36,10 @@ class Event:
         return f"{self.kind}: {self.reason}" if self.reason else self.kind
 
 
-def plan_event(time: float, reason: str, switched: bool) -> Event | None:
+def plan_event(time: float, reason: str, switched: bool, status: Status | None) -> Event | None:
+    """The policy also plans while a live robot stands still, and those choices are no events."""
+    if status and status.mode == "live" and status.state != "running":
+        return None
     if switched:
         return Event(time, "switch", reason)
     if reason in RELEASES:
@@ -57,6 +60,12 @@ class Series(Generic[T]):
 
     def until(self, time: float) -> list[tuple[float, T]]:
         return self.items[: bisect_right(self.items, time, key=itemgetter(0))]
+
+    def at(self, time: float, patience: float) -> T | None:
+        """The value in force, unless it was older than `patience` by then."""
+        index = bisect_right(self.items, time, key=itemgetter(0))
+        fresh = index and time - self.items[index - 1][0] <= patience
+        return self.items[index - 1][1] if fresh else None
 
     def forget(self, before: float) -> None:
         """Keeps the last value from before that time, since it still held then."""

@@ -49,12 +49,11 @@ def button(text: str, tip: str, action: Callable[[], None]) -> QPushButton:
     return made
 
 
-def tool(text: str, tip: str, action: Callable[[], None], key: str = "") -> QToolButton:
+def tool(text: str, tip: str, action: Callable[[], None]) -> QToolButton:
     """A narrow button."""
     made = QToolButton()
     made.setText(text)
-    made.setToolTip(f"{tip} ({key})" if key else tip)
-    made.setShortcut(key)
+    made.setToolTip(tip)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.clicked.connect(lambda: action())
     return made
@@ -75,13 +74,16 @@ class Choice(QComboBox):
 
 
 class Caption(QWidget):
-    """One line of plain text, cut to fit. A change never makes the window lay itself out again."""
+    """Plain text, cut to fit its `lines`. A change never makes the window lay itself out again."""
 
-    def __init__(self, align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft) -> None:
+    def __init__(
+        self, align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft, lines: int = 1
+    ) -> None:
         super().__init__()
-        self._text, self._align = "", align
+        self._text, self._lines = "", lines
+        self._flags = align | Qt.AlignmentFlag.AlignVCenter
         self.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Fixed)
-        self.setFixedHeight(self.fontMetrics().height() + 2)
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 2)
 
     def text(self) -> str:
         return self._text
@@ -94,10 +96,10 @@ class Caption(QWidget):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
-            text = self.fontMetrics().elidedText(
-                self._text, Qt.TextElideMode.ElideRight, self.width()
-            )
-            painter.drawText(self.rect(), int(self._align | Qt.AlignmentFlag.AlignVCenter), text)
+            # Wrapping wastes the end of each line but the last.
+            room = round(self.width() * (1 + 0.8 * (self._lines - 1)))
+            text = self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, room)
+            painter.drawText(self.rect(), int(self._flags) | Qt.TextFlag.TextWordWrap, text)
 
 
 class Banner(QLabel):
@@ -119,9 +121,9 @@ class Banner(QLabel):
 class StateLine(QWidget):
     """The controller's state, and its fault or what holds it back."""
 
-    def __init__(self) -> None:
+    def __init__(self, lines: int) -> None:
         super().__init__()
-        self.badge, self.detail = QLabel(), Caption()
+        self.badge, self.detail = QLabel(), Caption(lines=lines)
         self.badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.badge.setMinimumWidth(self.fontMetrics().horizontalAdvance("M") * 9)
         self.badge.setFixedHeight(self.fontMetrics().height() + 12)

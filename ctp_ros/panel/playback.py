@@ -21,13 +21,14 @@ from ctp_ros.core.types import Frame
 from ctp_ros.data.bag import Bag
 from ctp_ros.data.messages import Message
 from ctp_ros.panel.log import Event, Log, fault_event, plan_event, read_seen_frame
-from ctp_ros.panel.scene import HISTORY, Scene
+from ctp_ros.panel.scene import HISTORY, STALE, Scene
 
 SECOND = 1_000_000_000
 AHEAD = 4.0
 COMMAND_STEP = 0.03
 # How far from the time that a plan implies a recorder may have received its frames.
 FRAME_SLACK = 0.3
+DAMAGE_STEP = 0.5
 
 Job = Iterator[None]
 
@@ -141,11 +142,18 @@ class Playback:
             log.extend(self._seconds[first])
             first += 1
         log.problems = self._seconds[here].problems if here in self._seconds else {}
-        problem = self.problem if self.ready else "Reading the bag."
         cameras = self.robot.cameras if self.robot and BELIEF_IMAGE not in self._topics else {}
         topics = {name: posixpath.join(self._namespace, c.topic) for name, c in cameras.items()}
         return Scene(
-            self.now, log, self._namespace, self._frames, self.model, AHEAD, problem, topics
+            self.now,
+            log,
+            self._namespace,
+            self._frames,
+            self.model,
+            AHEAD,
+            self.problem,
+            topics,
+            not self.ready,
         )
 
     def _wanted(self) -> list[int]:
@@ -184,8 +192,8 @@ class Playback:
         try:
             yield
         except (CtpError, OSError) as error:
+            self.version += self.problem != str(error)
             self.problem = str(error)
-            self.version += 1
 
     def _load(self, second: int) -> Job:
         log, commanded = Log(), -math.inf
@@ -244,23 +252,35 @@ class Playback:
         self.version += 1
 
     def _find_events(self) -> Job:
-        before = None
-        for message in self._read([BELIEF, STATUS], 0, math.inf):
+        before, heard = None, 0.0
+        for message in self._read_past_damage([BELIEF, STATUS]):
+            yield
+            if message is None:
+                continue
             time = self.scanned = self._time(message)
             # A message that cannot be read is reported when the cursor reaches it.
             with suppress(CtpError, *UNREADABLE):
                 if self._roles[message.topic] == STATUS:
                     status = read_signal(message.decode(), Status)
-                    event, before = fault_event(time, status, before), status
+                    event, before, heard = fault_event(time, status, before), status, time
                 else:
                     texts = {pair.key: pair.value for pair in message.decode().status[0].values}
-                    event = plan_event(
-                        time, *(json.loads(texts[k]) for k in ("reason", "switched"))
-                    )
+                    reason, switched = json.loads(texts["reason"]), json.loads(texts["switched"])
+                    current = before if time - heard <= STALE else None
+                    event = plan_event(time, reason, switched, current)
                 if event:
                     self.events.append(event)
-            yield
         self.scanned = self.duration
+
+    def _read_past_damage(self, roles: list[str]) -> Iterator[Message | None]:
+        """The whole bag, with None for each stretch that had to be skipped."""
+        resume = 0.0
+        while resume <= self.duration:
+            with self._noting_damage():
+                yield from self._read(roles, resume, math.inf)
+                return
+            resume = max(resume, self.scanned) + DAMAGE_STEP
+            yield None
 
     def _settle_jump(self) -> None:
         if self._sought is None:

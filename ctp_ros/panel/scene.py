@@ -43,6 +43,7 @@ class Scene:
         frames: Each camera's image as the policy saw it, under the stamp of its plan.
         problem: What the source has to tell the user.
         frame_topics: The cameras' own topics, if images are prepared from those.
+        reading: Whether the bag has yet to be read at `now`.
     """
 
     now: float
@@ -53,6 +54,7 @@ class Scene:
     ahead: float = 0.0
     problem: str = ""
     frame_topics: Mapping[str, str] = field(default_factory=dict)
+    reading: bool = False
 
     @cached_property
     def plans(self) -> list[tuple[float, Plan]]:
@@ -93,20 +95,17 @@ class Scene:
     @cached_property
     def status(self) -> Status | None:
         """None if the controller has fallen silent."""
-        heard = self.log.statuses.until(self.now)
-        return heard[-1][1] if heard and self.now - heard[-1][0] <= STALE else None
+        return self.log.statuses.at(self.now, STALE)
 
     @property
     def notice(self) -> str:
         """Why the picture is missing or not to be trusted, or else nothing."""
-        if problem := self.problem or " ".join(self.log.problems.values()):
-            return problem
-        if not self.plans:
-            return f"No data. Waiting for {self.namespace}{BELIEF}."
-        if self.stale:
-            age = self.now - self.plans[-1][0]
-            return f"Stale: this plan is {age:.0f} s old. Waiting for {self.namespace}{BELIEF}."
-        return ""
+        parts = list(dict.fromkeys([self.problem, *self.log.problems.values()]))
+        if self.stale and not self.reading:
+            age = self.now - self.plans[-1][0] if self.plans else None
+            parts.append("No data." if age is None else f"Stale: this plan is {age:.0f} s old.")
+            parts.append(f"Waiting for {self.namespace}{BELIEF}.")
+        return " ".join(filter(None, ["Reading the bag." * self.reading, *parts]))
 
     @property
     def status_notice(self) -> str:
@@ -125,7 +124,8 @@ class Scene:
     @cached_property
     def events(self) -> list[Event]:
         found = [
-            plan_event(t, p.decision.reason, p.decision.switched) for t, p in self.log.plans.items
+            plan_event(t, p.decision.reason, p.decision.switched, self.log.statuses.at(t, STALE))
+            for t, p in self.log.plans.items
         ]
         found += [fault_event(t, b, a) for (_, a), (t, b) in pairwise(self.log.statuses.items)]
         return [event for event in found if event and event.time >= self.now - HISTORY]

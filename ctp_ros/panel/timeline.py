@@ -47,7 +47,7 @@ class Timeline(Plot):
         gutter = min(self.text_width("chosen", bold=True) + 10, width / 2)
         reach = HISTORY + scene.ahead
         self.frame(
-            (-HISTORY - reach * gutter / (width - gutter), 0), (scene.ahead + 0.01 * reach, 1)
+            (-HISTORY - reach * gutter / (width - gutter), 0), (scene.ahead + 0.02 * reach, 1)
         )
         top, bottom = row + 1, max(height - 2 * row - 5, row + 2)
         cursor, right = self.pixel_x(np.array([0.0, scene.ahead]))

@@ -4,7 +4,7 @@ from functools import partial
 
 from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
-from PyQt5.QtWidgets import QSlider, QStyle, QWidget
+from PyQt5.QtWidgets import QShortcut, QSlider, QStyle, QWidget
 
 from ctp_ros.panel.log import Event
 from ctp_ros.panel.marks import Theme
@@ -70,12 +70,12 @@ class Transport(QWidget):
         super().__init__()
         self.playback: Playback | None = None
         self.playing = False
-        self.play = tool("Play", "Play or pause", self._toggle, "Space")
+        self.play = tool("Play", "Play or pause (Space)", self._toggle)
         self.play.setMinimumWidth(self.fontMetrics().horizontalAdvance("Pause") + 20)
-        self.back = tool("◀", "One plan back", partial(self._step, -1), "Left")
-        self.forward = tool("▶", "One plan on", partial(self._step, 1), "Right")
-        self.earlier = tool("Last", "Jump to the last event", partial(self._jump, -1), "PgUp")
-        self.later = tool("Next", "Jump to the next event", partial(self._jump, 1), "PgDown")
+        self.back = tool("◀", "One plan back (Left)", partial(self._step, -1))
+        self.forward = tool("▶", "One plan on (Right)", partial(self._step, 1))
+        self.earlier = tool("Last", "Jump to the last event (PgUp)", partial(self._jump, -1))
+        self.later = tool("Next", "Jump to the next event (PgDown)", partial(self._jump, 1))
         self.target = Choice(TARGETS, "The events to jump to")
         self.speed = Choice(SPEEDS, "The speed of play")
         self.speed.setCurrentText("1x")
@@ -87,6 +87,14 @@ class Transport(QWidget):
         self.clock.setFixedWidth(self.fontMetrics().horizontalAdvance("00:00.0 / 000:00.0"))
         left = (self.play, self.back, self.forward, self.speed, self.slider, self.clock)
         row_of(*left, self.earlier, self.later, self.target, parent=self)
+
+    def bind_keys(self, owner: QWidget) -> None:
+        """The keys act only while the focus is in `owner`, since other plugins have theirs."""
+        keys = {"Space": self.play, "Left": self.back, "Right": self.forward}
+        for key, target in (keys | {"PgUp": self.earlier, "PgDown": self.later}).items():
+            QShortcut(
+                key, owner, target.click, context=Qt.ShortcutContext.WidgetWithChildrenShortcut
+            )
 
     def attach(self, playback: Playback | None) -> None:
         self.playback, self.playing = None, False

@@ -39,7 +39,10 @@ class View:
         raise NotImplementedError
 
     def draw(self, scene: Scene, width: float, height: float) -> None:
+        # A scene that fails here must not fail again in a resize, where PyQt would abort.
+        self.scene_shown, self.marks = None, []
         self.marks = self.compose(scene, width, height)
+        self.scene_shown = scene
         if self.fades and scene.plan and scene.stale:
             whole = np.array([[0, 0], [width, 0], [width, height], [0, height]])
             self.marks.append(Area([whole], self.theme.paper, 0.65))
@@ -119,6 +122,7 @@ class Plot(View, pyqtgraph.GraphicsView):
             for side in ("left", "bottom"):
                 self.axes.getAxis(side).setPen(self.theme.rule)
                 self.axes.getAxis(side).setTextPen(self.theme.muted)
+        self.axes.setVisible(not self.fades or bool(self.scene_shown and self.scene_shown.plan))
         width, height = self.box.width(), self.box.height()
         if self.scene_shown and min(width, height) > self.line:
             self._layer.setGeometry(QRectF(0, 0, width, height))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from PyQt5.QtCore import QByteArray, QTimer
+from PyQt5.QtCore import QByteArray, Qt, QTimer
 from PyQt5.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 from ctp_ros.core.errors import CtpError
@@ -60,7 +60,7 @@ class Panel(QWidget):
         self.controls = None if namespace is None else Controls(_connect(namespace))
         self.playback: Playback | None = None
         self.board, self.transport, self.tuning = Board(), Transport(), Tuning()
-        self.recorded, self.notice = StateLine(), Banner(CAUTION)
+        self.recorded, self.notice = StateLine(lines=2), Banner(CAUTION)
         self.open_button = tool("Open bag", "Show a recorded run", self._ask_for_bag)
         self.live_button = tool("Back to live", "Close the bag", lambda: self.show_bag(None))
         self.tuning_button = tool("ETBT settings", "Show the decoder's settings", self._invalidate)
@@ -92,6 +92,9 @@ class Panel(QWidget):
         self.tuning.hide()
         self.board.changed.connect(self._invalidate)
         self.board.timeline.picked.connect(self.transport.seek)
+        self.transport.bind_keys(self)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocus()
         self.show_bag(None)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.tick)
