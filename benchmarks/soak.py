@@ -17,7 +17,6 @@ def run(options: Options) -> list[Row]:
     """The default launch. Memory is first taken after one episode, when all has been used once."""
     seconds, report = float(os.environ.get("CTP_SOAK_SECONDS", 45)), options.scratch / "report.json"
     with live.Stack(options.scratch) as stack:
-        del stack.environment["ROS_PYTHON_CHECK_FIELDS"]
         launch, until = stack.launch(seed=FIRST_SEED, report=report), time.monotonic() + seconds
         stack.wait(lambda: report.exists() or not launch.alive, "the first episode", timeout=90)
         nodes = launch.nodes() if launch.alive else {}

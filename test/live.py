@@ -118,9 +118,10 @@ class Stack:
         for name in os.environ.keys() - local.keys():
             del os.environ[name]
         os.environ.update({k: v for k, v in local.items() if k != "ROS_DOMAIN_ID"})
-        local |= {"ROS_LOG_DIR": str(self.folder / "log"), "ROS_PYTHON_CHECK_FIELDS": "1"}
+        local |= {"ROS_LOG_DIR": str(self.folder / "log")}
         local.pop("DISPLAY", None)
         local.pop("WAYLAND_DISPLAY", None)
+        self._local = local
         self.environment = dds.with_profile(local, self._rmw)
         self.context = rclpy.Context()
         rclpy.init(
@@ -157,9 +158,10 @@ class Stack:
         while not self._closing:
             self._executor.spin_once(timeout_sec=0.2)
 
-    def spawn(self, *command, environment=None):
+    def spawn(self, *command, environment=None, base=None):
         path = self.folder / f"process-{self.domain}-{len(self.processes)}.log"
-        self.processes.append(Process(command, self.environment | (environment or {}), path))
+        environment = (base or self.environment) | (environment or {})
+        self.processes.append(Process(command, environment, path))
         return self.processes[-1]
 
     def run(self, executable, *, prefix=(), environment=None, **parameters):
@@ -168,14 +170,16 @@ class Stack:
         words = ["--ros-args", "-r", f"__ns:=/{self.namespace.strip('/')}"]
         for name, value in parameters.items():
             words += ["-p", f"{name}:={json.dumps(value, default=str)}"]
-        return self.spawn(*prefix, path, *words, environment=environment)
+        small = executable in ("controller_node", "sim_node")
+        base = dds.with_profile(self._local, self._rmw, large_images=False) if small else None
+        return self.spawn(*prefix, path, *words, environment=environment, base=base)
 
     def launch(self, file="dual_arm.launch.py", *, prefix=(), environment=None, **arguments):
         """Runs `ros2 launch`. An argument of None is left out."""
         arguments = {"sim_domain": self.domain, "namespace": self.namespace or None} | arguments
         words = [f"{name}:={value}" for name, value in arguments.items() if value is not None]
         command = [*prefix, "ros2", "launch", "ctp_ros", file, *words]
-        return self.spawn(*command, environment=environment)
+        return self.spawn(*command, environment=environment, base=self._local)
 
     def listen(self, topic, kind, convert=lambda message: message, qos=ANY_QOS):
         """A list that grows by each message on `topic`."""

@@ -4,14 +4,17 @@
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
-      <transport_id>ctp_shm</transport_id>
+      <transport_id>shm</transport_id>
       <type>SHM</type>
       <maxMessageSize>4194304</maxMessageSize>
       <segment_size>12582912</segment_size>
+      <healthy_check_timeout_ms>300</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>
-      <transport_id>ctp_udp</transport_id>
+      <transport_id>udp</transport_id>
       <type>UDPv4</type>
+      <sendBufferSize>4194304</sendBufferSize>
+      <receiveBufferSize>4194304</receiveBufferSize>
       <maxInitialPeersRange>32</maxInitialPeersRange>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
     </transport_descriptor>
@@ -19,16 +22,14 @@
   <participant profile_name="ctp_ros" is_default_profile="true">
     <rtps>
       <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <!-- Naming a unicast locator turns multicast discovery off. -->
         <metatrafficUnicastLocatorList><locator><udpv4/></locator></metatrafficUnicastLocatorList>
-        <initialPeersList>
-          <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
-        </initialPeersList>
+        <initialPeersList><locator><udpv4><address>127.0.0.1</address></udpv4></locator></initialPeersList>
       </builtin>
-      <userTransports>
-        <transport_id>ctp_shm</transport_id>
-        <transport_id>ctp_udp</transport_id>
-      </userTransports>
+      <userTransports><transport_id>shm</transport_id><transport_id>udp</transport_id></userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
     </rtps>
   </participant>

@@ -1,6 +1,7 @@
 """The arguments of dual_arm.launch.py, their checks, and the nodes that follow from them."""
 
 import os
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -70,7 +71,8 @@ def plan_launch(arguments: Arguments) -> Graph:
             f"Leave them out, or simulate it with task:={DEFAULT_TASK}."
         )
     if arguments.side != "policy":
-        programs.append(Program("controller_node", shared | _controller(arguments, robot)))
+        control = shared | _controller(arguments, robot)
+        programs.append(Program("controller_node", control, large_images=False))
         if not task and any(camera.realsense for camera in robot.cameras.values()):
             programs.append(Program("realsense_node", {"robot": arguments.robot}))
     if arguments.side != "robot":
@@ -80,6 +82,8 @@ def plan_launch(arguments: Arguments) -> Graph:
     if arguments.panel:
         words = ["panel", "--namespace", "/" + arguments.namespace.strip("/")]
         programs.append(Program("ctp", arguments=words, needed="never"))
+    if task:
+        programs = [replace(program, large_images=False) for program in programs]
     return Graph(programs, arguments.namespace, isolated=bool(task), domain=arguments.sim_domain)
 
 

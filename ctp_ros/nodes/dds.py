@@ -16,10 +16,13 @@ _PEERS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT")
 _RANGE, _LOCALHOST_ONLY = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
 
 
-def with_profile(environment: Mapping[str, str], rmw: str) -> dict[str, str]:
+def with_profile(
+    environment: Mapping[str, str], rmw: str, large_images: bool = True
+) -> dict[str, str]:
     """`environment` with the shipped profile for `rmw`, unless the user has their own.
 
-    The nodes reach the same machines as before.
+    The nodes reach the same machines as before. Without `large_images` they do without shared
+    memory, on which Fast DDS can block a sender.
     """
     result, folder = dict(environment), share_dir() / "config" / "dds"
     if "cyclonedds" in rmw and not result.get(_CYCLONE_PROFILE):
@@ -27,16 +30,15 @@ def with_profile(environment: Mapping[str, str], rmw: str) -> dict[str, str]:
     own = any(map(result.get, _FAST_OWN)) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
     if "fastrtps" not in rmw or own:
         return result
+    name = "fastdds" if large_images else "fastdds_udp"
     local = result.get(_LOCALHOST_ONLY) == "1" or (
         result.get(_RANGE) == "LOCALHOST" and result.get("ROS_DISTRO") != "humble"
     )
     if local and not any(map(result.get, _PEERS)):
         result.pop(_LOCALHOST_ONLY, None)
         result[_RANGE] = "SYSTEM_DEFAULT"
-        result[_FAST_PROFILE] = str(folder / "fastdds_loopback.xml")
-    else:
-        result[_FAST_PROFILE] = str(folder / "fastdds.xml")
-    return result
+        name += "_loopback"
+    return result | {_FAST_PROFILE: str(folder / f"{name}.xml")}
 
 
 def on_loopback(environment: Mapping[str, str], domain: int) -> dict[str, str]:

@@ -33,12 +33,14 @@ class Program:
     Attributes:
         arguments: If given, it is no node, and gets these alone.
         needed: Whether its exit ends the launch: always, only if it refuses to start, or never.
+        large_images: Whether it may send or receive them, which decides its DDS profile.
     """
 
     executable: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
     arguments: Sequence[str] = ()
     needed: Literal["always", "to start", "never"] = "always"
+    large_images: bool = True
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _actions(graph: Graph, inherited: Mapping[str, str]) -> list[Action]:
     actions: list[Action] = []
     if graph.isolated:
         domain = _claim(graph.domain, own_domain).domain
-        environment = dds.isolated(inherited, rmw, domain)
+        environment = dds.on_loopback(inherited, domain)
         where = f"To reach it from another terminal: export ROS_DOMAIN_ID={domain}"
         actions.append(LogInfo(msg=f"This run is kept apart from any real robot. {where}"))
     elif dds.is_claimed(own_domain):
@@ -102,10 +104,13 @@ def _actions(graph: Graph, inherited: Mapping[str, str]) -> list[Action]:
             "robot. End it, or change ROS_DOMAIN_ID."
         )
     else:
-        environment = dds.with_profile(inherited, rmw)
+        environment = dict(inherited)
     # A graph that includes this one may have pushed a namespace, so ours stays relative.
     relative = graph.namespace.rstrip("/") or None
-    return actions + [_process(program, relative, environment) for program in graph.programs]
+    for program in graph.programs:
+        own = dds.with_profile(environment, rmw, program.large_images)
+        actions.append(_process(program, relative, own))
+    return actions
 
 
 def _claim(domain: int, own_domain: int) -> dds.Claim:

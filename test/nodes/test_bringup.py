@@ -28,7 +28,8 @@ def test_only_a_simulated_run_is_isolated(model, real):
     assert plan_launch(Arguments(model=model)).isolated
     assert plan_launch(Arguments(**real, task="two_plates")).isolated
     assert not plan_launch(Arguments(**real)).isolated
-    assert programs(**real).keys() == {"controller_node", "policy_node"}
+    large = {name: program.large_images for name, program in programs(**real).items()}
+    assert large == {"controller_node": False, "policy_node": True}
 
 
 def test_arguments_reach_their_nodes(model):
@@ -39,6 +40,7 @@ def test_arguments_reach_their_nodes(model):
     assert found["controller_node"].parameters["speed"] == 0.5
     assert found["policy_node"].parameters["decoder"] == "argmax"
     assert "forks" not in found["policy_node"].parameters
+    assert not any(program.large_images for program in found.values())
     assert found["sim_node"].parameters["seed"] == 7
     assert found["recorder_node"].needed == "to start"
     assert found["ctp"].needed == "never"

@@ -29,7 +29,7 @@ def test_the_profile_reaches_the_same_machines(given, profile):
 def test_a_users_profile_is_kept_for_a_robot_and_dropped_for_a_simulation(rmw, name):
     given = {name: "mine.xml", RANGE: "SUBNET", "ROS_DISCOVERY_SERVER": "robot:11811"}
     assert dds.with_profile(given, rmw) == given
-    result = dds.isolated(given, rmw, 80)
+    result = dds.with_profile(dds.on_loopback(given, 80), rmw)
     assert "config/dds" in result[name]
     assert result["ROS_DOMAIN_ID"] == "80"
     assert "ROS_DISCOVERY_SERVER" not in result
