@@ -38,7 +38,8 @@ setup(
         "cpu": ["onnxruntime>=1.23"],
         "gpu": ["onnxruntime-gpu[cuda,cudnn]>=1.23"],
         "sim": ["gym-aloha>=0.1.5", "gym-pusht>=0.1.8"],
-        "data": ["av>=14", "h5py>=3.10", "pyarrow>=15", "zarr>=2.18"],
+        # pyarrow 26 refuses numpy 1, and does not say so in its metadata.
+        "data": ["av>=14", "h5py>=3.10", "pyarrow>=15,<26", "zarr>=2.18"],
         "train": [
             "ctp_ros[data]",
             "accelerate>=1.0",
