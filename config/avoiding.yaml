@@ -1,14 +1,21 @@
 # D3IL Avoiding, on the arrays that benchmarks/avoiding_arrays.py writes. A step is 35 ms.
 data:
   rate: 28.571428571428573
-  held_out: 0.05
+  # Only the last desired position. With 96 demonstrations, velocity and the measured position
+  # tell the network which one it is in, and it fails as soon as it is in none of them.
+  state: [state_0, state_1]
+  held_out: 0.03
 policy:
   rate: 28.571428571428573
-  horizon: 24
+  history: 1
+  horizon: 18
+  num_peaks: 8
   replan_rate: 3.571428571428572
   anchors: {action_0: state_0, action_1: state_1}
-  width: 192
-  depth: 3
+  width: 128
+  dropout: 0
 training:
-  steps: 3000
+  steps: 6000
+  batch_size: 128
   learning_rate: 2e-3
+  state_noise: 0.06

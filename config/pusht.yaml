@@ -14,5 +14,8 @@ policy:
     align_ends: true
   width: 384
   depth: 4
+  dropout: 0
 training:
   steps: 4000
+  batch_size: 256
+  state_noise: 0.03

@@ -4,9 +4,11 @@ data:
 policy:
   rate: 20
   horizon: 25
+  dropout: 0
   sigma: [0.03, 1.0]
 training:
   steps: 8000
   batch_size: 64
+  state_noise: 0.03
   image_shift: 0
   colour_jitter: 0.03

@@ -67,7 +67,7 @@ def decide(
     taken = 0 if reason == "argmax" else int(np.argmax(members @ belief))
     if settings.decoder == "etbt" and settings.forks == "sample":
         options = support * (carried >= CONTINUES) if reason == "kept" else support
-        options = options * (options >= settings.fork_mass * options.sum())
+        options = options * (options >= settings.fork_mass * options.max())
         if np.count_nonzero(options) > 1:
             taken = int(np.searchsorted(np.cumsum(options), draw * options.sum(), side="right"))
             reason = "fork" if reason == "kept" else reason

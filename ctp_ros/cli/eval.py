@@ -37,10 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
     from ctp_ros.runtime.session import Session
     from ctp_ros.sim.tasks import TASKS, make_task
 
-    session = Session(arguments.model, arguments.provider)
-    if not arguments.task and session.path.stem not in TASKS:
+    session = Session(arguments.model, arguments.provider, rate=arguments.control_rate)
+    namesake = next((name for name in TASKS if session.path.stem.startswith(name)), None)
+    if not (name := arguments.task or namesake):
         raise CtpError(f"Say which task to run with --task: {', '.join(TASKS)}.")
-    task = make_task(arguments.task or session.path.stem)
+    task = make_task(name)
     given = {key: value for key in ("decoder", "forks") if (value := getattr(arguments, key))}
     agent = Agent(session, replace(session.contract.belief, **given))
     timing = Timing(arguments.replan_rate, arguments.control_rate, arguments.latency)

@@ -79,7 +79,7 @@ class BeliefSettings(Settings, frozen=True):
         cost_floor: The typical cost of a true continuation, calibrated on held-out episodes.
         cost_limit: History is released if the best continuation costs more. Also calibrated.
         min_mass: Lighter peaks are barely trained, and are never chosen.
-        fork_mass: A branch is sampled only if it has this share of the fork's mass.
+        fork_mass: A branch is sampled only if its mass is this share of the heaviest branch's.
         soft: Carry the whole belief to the next replan, not only the executed behaviour.
     """
 

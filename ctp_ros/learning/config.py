@@ -30,6 +30,7 @@ class DataConfig(Settings, frozen=True):
         rate: The sample rate of formats that carry none.
         image_width: The height follows from each camera's aspect ratio.
         held_out: The share of episodes kept for calibration and the report.
+        split: Seeds the choice of those, apart from the training's seed.
     """
 
     cameras: Names | None = None
@@ -39,6 +40,7 @@ class DataConfig(Settings, frozen=True):
     rate: Positive | None = None
     image_width: Annotated[int, msgspec.Meta(ge=16, le=4096)] | None = None
     held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
+    split: Index = 0
 
 
 class PlanarObject(Settings, frozen=True):
@@ -120,7 +122,7 @@ class PolicyConfig(Settings, frozen=True):
     trunk: Literal["mlp", "transformer"] = "mlp"
     width: Annotated[int, msgspec.Meta(ge=8, multiple_of=8)] = 384
     depth: Count = 3
-    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
+    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.2
     sigma: tuple[Positive, Positive] = (0.05, 1.0)
     step_weighting: Fraction = 0.5
 
@@ -155,7 +157,7 @@ class TrainingConfig(Settings, frozen=True):
     overlap_weight: NonNegative = 1.0
     mass_weight: NonNegative = 0.1
     anneal: Fraction = 0.3
-    state_noise: NonNegative = 0.03
+    state_noise: NonNegative = 0.1
     history_noise: NonNegative = 0.01
     image_shift: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.02
     colour_jitter: Fraction = 0.1

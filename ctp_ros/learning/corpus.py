@@ -24,7 +24,7 @@ from ctp_ros.learning.hindsight import align_end
 CHUNK_SECONDS = 1.2
 MAX_MODEL_RATE = 30.0
 CAT_RATE, CAT_HISTORY_PERIOD = 50.0, 0.05
-EPOCHS = 40
+EPOCHS = 15
 
 log = logging.getLogger(__name__)
 
@@ -74,12 +74,11 @@ def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path)
     key = _fingerprint(data, [layout, robot, list(chosen), config.data.rate, aligned or None])
     windows = cache_windows(cache / f"{key}.windows", episodes(), layout)
 
-    # The split ignores the training seed, so that runs are compared on the same episodes.
-    order = np.random.default_rng(0).permutation(len(chosen))
+    order = np.random.default_rng(config.data.split).permutation(len(chosen))
     split = int(np.clip(round(config.data.held_out * len(chosen)), 1, len(chosen) - 1))
     training, held_out = np.sort(order[split:]), np.sort(order[:split])
-    batch = config.training.batch_size or (64 if cameras else 256)
-    steps = int(np.clip(EPOCHS * len(windows.indices(training)) // batch, 2000, 100_000))
+    batch = config.training.batch_size or (64 if cameras else 128)
+    steps = int(np.clip(EPOCHS * len(windows.indices(training)) // batch, 3000, 100_000))
     schedule = replace(
         config.training,
         batch_size=batch,

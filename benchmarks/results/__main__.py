@@ -1,0 +1,40 @@
+"""Trains and scores everything in docs/results.md, and rewrites that page's tables.
+
+It takes hours on two cores, and carries on where it stopped when run again.
+"""
+
+import argparse
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.results.store import Store
+from ctp_ros.core.errors import CtpError
+
+PARTS = ("pusht", "avoiding", "two_plates", "g1", "cat")
+PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run python -m benchmarks.results", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    parser.add_argument("--work", type=Path, default=Path("runs/results"), help="keeps the runs")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    arguments = parser.parse_args()
+    store = Store(arguments.work)
+    for part in arguments.only:
+        for name, text in import_module(f"benchmarks.results.{part}").tables(store, arguments.data):
+            print(text, end="\n\n", flush=True)
+            start, end = f"<!-- {name} -->\n", "<!-- end -->"
+            old = re.search(f"{start}.*?{end}", page := PAGE.read_text(), re.DOTALL)
+            if old is None:
+                raise CtpError(f"{PAGE} has lost its marker {start.strip()}. Restore it.")
+            PAGE.write_text(page.replace(old[0], f"{start}{text}\n{end}"))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except CtpError as error:
+        sys.exit(str(error))

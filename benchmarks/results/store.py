@@ -1,0 +1,102 @@
+"""Trains models and runs episodes once, and keeps each result on disk so that a run resumes."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from benchmarks.results.averaging import AveragingAgent
+from benchmarks.results.probes import Probe
+from ctp_ros.evaluation.rollout import Rollout, Timing
+from ctp_ros.learning.config import Config, load_config
+from ctp_ros.runtime.agent import Agent
+from ctp_ros.runtime.session import Session
+from ctp_ros.sim.tasks import make_task
+
+Episodes = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Episodes on the seeds from 0, which neither demonstrations nor tuning use.
+
+    Attributes:
+        decoder: One of the product's, or "averaging".
+        probe: The arguments of a two_plates `Probe`.
+    """
+
+    task: str
+    episodes: int
+    decoder: str = "etbt"
+    forks: str = "sample"
+    replan_rate: float | None = None
+    control_rate: float | None = None
+    latency: float = 0.0
+    probe: tuple[float, float, bool] = (0, 0, False)
+
+
+def configure(name: str, **sections: dict[str, Any]) -> Config:
+    """A shipped config, with some of its keys replaced."""
+
+    def merge(base: Any, changes: Any) -> Any:
+        if not (isinstance(base, dict) and isinstance(changes, dict)):
+            return changes
+        return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+
+    return msgspec.convert(merge(msgspec.to_builtins(load_config(name)), sections), Config)
+
+
+class Store:
+    """A folder of runs and results. Empty it after changing the code."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        (folder / "results").mkdir(parents=True, exist_ok=True)
+
+    def model(self, name: str, config: Config, data: Path) -> Path:
+        model = self.folder / name / "policy.onnx"
+        if not model.exists():
+            from ctp_ros.learning.pipeline import train
+
+            print(f"Training {name}", file=sys.stderr)
+            train(config, data, model.parent, resume=True, cache=self.folder / "cache")
+        return model
+
+    def once(self, key: object, compute: Callable[[], Any]) -> Any:
+        """The JSON value that `compute` gives, computed only the first time for `key`."""
+        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
+        path = self.folder / "results" / f"{digest}.json"
+        if not path.exists():
+            path.with_suffix(".partial").write_text(json.dumps(compute()))
+            path.with_suffix(".partial").replace(path)
+        return json.loads(path.read_text())
+
+    def episodes(self, model: Path | str, trial: Trial) -> Episodes:
+        session = Session(model, "cpu", 1, trial.control_rate)
+        return self.once([session.digest, asdict(trial)], lambda: run_trial(session, trial))
+
+
+def run_trial(session: Session, trial: Trial) -> Episodes:
+    print(f"Running {session.path}: {trial}", file=sys.stderr)
+    task = Probe(*trial.probe) if trial.task == "two_plates" else make_task(trial.task)
+    averaging = trial.decoder == "averaging"
+    decoder = "argmax" if averaging else trial.decoder
+    settings = replace(session.contract.belief, decoder=decoder, forks=trial.forks)
+    agent = (AveragingAgent if averaging else Agent)(session, settings)
+    rollout = Rollout(agent, task, Timing(trial.replan_rate, trial.control_rate, trial.latency))
+    episodes = []
+    for seed in range(trial.episodes):
+        result = rollout.run(seed, getattr(task, "watch", None))
+        episode = {**asdict(result.outcome), "seconds": result.seconds, "fault": result.fault}
+        if isinstance(task, Probe):
+            episode |= {"switches": task.switches, "taken": task.taken}
+        if trial.task == "avoiding":
+            episode["path"] = [point.round(3).tolist() for point in task.path]
+        episodes.append(episode)
+    return episodes

@@ -1,0 +1,13 @@
+# The shipped two_plates_cat model: two_plates.yaml with CAT's register tokens for time steps.
+data:
+  held_out: 0.03
+policy:
+  representation: cat
+  dropout: 0
+  sigma: [0.03, 1.0]
+training:
+  steps: 8000
+  batch_size: 64
+  state_noise: 0.03
+  image_shift: 0
+  colour_jitter: 0.03
