@@ -269,7 +269,7 @@ class Controller:
         )
 
     def _check_progress(self, now: float, time: float) -> Fault | None:
-        if now - self._unblocked > BLOCKED_TIMEOUT:
+        if self._mover.obstacle and now - self._unblocked > BLOCKED_TIMEOUT:
             return Fault("collision", self._mover.obstacle)
         if self._chunk is None:
             overdue = now - self._started - FIRST_CHUNK_GRACE

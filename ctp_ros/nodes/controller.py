@@ -10,11 +10,9 @@ from typing import Annotated, Any
 
 import msgspec
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
@@ -29,12 +27,14 @@ from ctp_ros.core.robot import load_robot
 from ctp_ros.core.settings import Finite, Settings, convert_settings
 from ctp_ros.nodes import protocol
 from ctp_ros.nodes.adapters import create_outputs
+from ctp_ros.nodes.controller_loop import Loop
 from ctp_ros.nodes.controller_report import Reporter
 from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
 
 NAME = "controller_node"
 EXIT_TIMEOUT = 4.0
+JOINT_QOS = QoSProfile(depth=40, reliability=ReliabilityPolicy.BEST_EFFORT)
 # No one QoS both matches every publisher and receives a latched message reliably.
 ESTOP_QOS = [
     QoSProfile(depth=10, reliability=reliability, durability=durability)
@@ -76,14 +76,15 @@ class ControllerNode(Node):
         self._ticked = 0.0
         self._closing = False
 
+        self._loop = loop = Loop(self, 1 / controller.rate, self._on_period)
         self._joint_map = JointMap(robot)
-        for topic in self._joint_map.topics:
-            self._listen(JointState, topic, partial(self._on_joints, topic))
-        self._listen(JointTrajectory, protocol.CHUNK, self._on_chunk)
-        self._listen(String, protocol.HEARTBEAT, self._on_heartbeat)
-        self._listen(String, protocol.STATUS, self._on_status)
         for qos in ESTOP_QOS:
-            self._listen(Bool, protocol.ESTOP, self._on_estop, qos)
+            loop.subscribe(Bool, protocol.ESTOP, self._on_estop, qos)
+        for topic in self._joint_map.topics:
+            loop.subscribe(JointState, topic, partial(self._on_joints, topic), JOINT_QOS)
+        loop.subscribe(String, protocol.HEARTBEAT, self._on_heartbeat, protocol.SUBSCRIBE_QOS)
+        loop.subscribe(String, protocol.STATUS, self._on_status, protocol.SUBSCRIBE_QOS)
+        loop.subscribe(JointTrajectory, protocol.CHUNK, self._on_chunk, protocol.SUBSCRIBE_QOS)
         services: dict[str, Callable[[], None]] = {
             protocol.START: partial(self._begin, controller.start),
             protocol.HOME: partial(self._begin, controller.home),
@@ -92,9 +93,6 @@ class ControllerNode(Node):
         }
         for name, action in services.items():
             self.create_service(Trigger, name, partial(self._serve, action))
-        self._timer = self.create_timer(
-            1 / controller.rate, self._on_timer, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
         self.add_on_set_parameters_callback(self._on_parameters)
 
     def destroy_node(self) -> None:
@@ -106,18 +104,11 @@ class ControllerNode(Node):
             self.executor.spin_once(timeout_sec=0.2)
         super().destroy_node()
 
-    def _listen(
-        self, kind: type, topic: str, take: Callable, qos: QoSProfile = protocol.SUBSCRIBE_QOS
-    ) -> None:
-        # The default event handlers only warn of the mismatches that ESTOP_QOS makes on purpose.
-        events = SubscriptionEventCallbacks(use_default_callbacks=False)
-        self.create_subscription(kind, topic, take, qos, event_callbacks=events)
-
     def _now(self) -> tuple[float, float]:
         """The steady clock and the ROS clock."""
         return time.monotonic(), self.get_clock().now().nanoseconds * 1e-9
 
-    def _on_timer(self) -> None:
+    def _on_period(self) -> None:
         controller, (now, clock) = self._controller, self._now()
         period, behind = 1 / controller.rate, clock - self._ticked
         if self._simulated and controller.following and -1e-6 < behind < JUMP:
@@ -161,7 +152,9 @@ class ControllerNode(Node):
         return ""
 
     def _on_joints(self, topic: str, message: JointState) -> None:
-        self._controller.add_joints(self._joint_map.read(topic, message), *self._now())
+        now, clock = self._now()
+        arrived = clock if self._simulated else clock - self._loop.waited
+        self._controller.add_joints(self._joint_map.read(topic, message), now, arrived)
 
     def _on_chunk(self, message: JointTrajectory) -> None:
         chunk = protocol.chunk_from_message(message)
@@ -208,7 +201,7 @@ class ControllerNode(Node):
             controller.configure(settings.control_rate, settings.speed)
         except CtpError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._timer.timer_period_ns = round(1e9 / controller.rate)
+        self._loop.period = 1 / controller.rate
         return SetParametersResult(successful=True)
 
 

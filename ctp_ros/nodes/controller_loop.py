@@ -1,0 +1,76 @@
+"""A fixed-rate loop that reads its own subscriptions.
+
+rclpy's executor rebuilds its wait set for every message and timer, which costs several times what
+a tick does. Here it runs only between bursts of ticks, for services and actions. Reading all that
+is queued before a tick also keeps the watchdogs from blaming an input for this process's delay.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription, SubscriptionEventCallbacks
+
+BURST = 0.02
+LONGEST_SLEEP = 0.01
+
+
+class _HiddenFromExecutor(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class Loop:
+    """Calls `tick` every `period` seconds of the steady clock, while the node is spun.
+
+    Attributes:
+        waited: In a subscription's callback, how long its message was queued, if DDS says.
+    """
+
+    def __init__(self, node: Node, period: float, tick: Callable[[], None]) -> None:
+        self.period, self.waited = period, 0.0
+        self._node, self._tick = node, tick
+        self._due = time.monotonic()
+        self._group = _HiddenFromExecutor()
+        self._subscriptions: list[Subscription] = []
+        # With use_sim_time, the node's own subscription to /clock must keep up too.
+        for subscription in node.subscriptions:
+            subscription.callback_group = self._group
+            self._subscriptions.append(subscription)
+        node.create_timer(1e-4, self._run, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def subscribe(self, kind: type, topic: str, take: Callable, qos: QoSProfile) -> None:
+        """Topics are read in the order of these calls. Mismatched QoS is not warned of."""
+        events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        self._subscriptions.append(
+            self._node.create_subscription(
+                kind, topic, take, qos, callback_group=self._group, event_callbacks=events
+            )
+        )
+
+    def _run(self) -> None:
+        until = time.monotonic() + BURST
+        while True:
+            time.sleep(min(max(self._due - time.monotonic(), 0), LONGEST_SLEEP))
+            self._read()
+            if (now := time.monotonic()) >= self._due:
+                # Late ticks are not made up for, since a rush of commands would exceed the limits.
+                self._due = max(self._due + self.period, now + self.period / 2)
+                self._tick()
+            if now >= until:
+                return
+
+    def _read(self) -> None:
+        for subscription in self._subscriptions:
+            with subscription.handle:
+                for _ in range(subscription.qos_profile.depth):
+                    taken = subscription.handle.take_message(subscription.msg_type, False)
+                    if taken is None:
+                        break
+                    waited = (time.time_ns() - taken[1]["received_timestamp"]) * 1e-9
+                    self.waited = waited if 0 < waited < 2 * LONGEST_SLEEP else 0.0
+                    subscription.callback(taken[0])
