@@ -100,9 +100,9 @@ class _Layer(nn.Module):
     def forward(self, tokens: Tensor, angles: Tensor, mask: Tensor) -> Tensor:
         heads = self.project(tokens).unflatten(2, (3, -1, HEAD_SIZE)).permute(2, 0, 3, 1, 4)
         query, key = rotate(heads[:2], angles)
-        seen = nn.functional.scaled_dot_product_attention(
-            query, key, heads[2], mask.to(heads.dtype)[None, None]
-        )
+        # Written out, because the fused kernel is three times slower on a CPU at these sizes.
+        scores = query @ key.transpose(2, 3) * HEAD_SIZE**-0.5 + mask.to(heads.dtype)
+        seen = scores.softmax(3) @ heads[2]
         tokens = tokens + self.merge(seen.transpose(1, 2).flatten(2))
         result: Tensor = tokens + self.mlp(tokens)
         return result

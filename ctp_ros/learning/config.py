@@ -88,7 +88,7 @@ class CatConfig(Settings, frozen=True):
     causal: bool = True
     positions: Literal["time", "learned"] = "time"
     rates: Annotated[tuple[Rate, ...], msgspec.Meta(min_length=1)] = (10, 16.7, 25, 50, 100)
-    steps: Count = 4000
+    steps: Count = 3000
 
 
 class PolicyConfig(Settings, frozen=True):

@@ -1,0 +1,178 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import msgspec
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ctp_ros.cli.main import main
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.types import Observation
+from ctp_ros.evaluation.collect import collect
+from ctp_ros.learning import pipeline
+from ctp_ros.learning.checkpoint import FILE_NAME, load_checkpoint
+from ctp_ros.learning.config import Config
+from ctp_ros.learning.trainer import Trainer
+from ctp_ros.runtime.session import Session
+
+SMALL = {"width": 32, "depth": 1, "horizon": 8, "anchors": {"action_0": "state_0"}}
+SMALL_CAT = {"representation": "cat", "horizon": None, "cat": {"width": 16, "depth": 1, "steps": 5}}
+
+
+def configure(steps=6, data=(), training=(), **policy):
+    schedule = {"steps": steps, "batch_size": 16, **dict(training)}
+    raw = {"data": dict(data), "policy": SMALL | policy, "training": schedule}
+    return msgspec.convert(raw, Config)
+
+
+def weights(folder):
+    return load_checkpoint(folder)[1]["average"]
+
+
+@pytest.fixture(scope="module")
+def fork(tmp_path_factory):
+    """A point that waits at 0, then sets off at 1 per second: up in a third of the episodes."""
+    path = tmp_path_factory.mktemp("data") / "fork.npz"
+    ramp = np.maximum(0, np.arange(-1, 10)) / 10
+    paths = np.array([ramp * (1 if episode % 3 == 0 else -1) for episode in range(30)])
+    arrays = {"state": paths[:, :-1].reshape(-1, 1), "action": paths[:, 1:].reshape(-1, 1)}
+    np.savez(path, **arrays, episode_ends=np.arange(1, 31) * 10)
+    return path
+
+
+@pytest.fixture(scope="module")
+def demos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demos")
+    collect("two_plates", 2, folder, seed=0, camera_rate=2)
+    return folder
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    monkeypatch.setattr(pipeline, "_finish", lambda *_: None)
+
+
+def test_training_finds_both_branches_with_their_masses(fork, tmp_path):
+    training = {"learning_rate": 5e-3, "batch_size": 64, "precision": "fp32"}
+    result = pipeline.train(configure(500, training=training, dropout=0), fork, tmp_path)
+    session = Session(tmp_path / "policy.onnx")
+    paths, masses, _ = session.run(Observation(0, np.zeros((2, 1), np.float32), {}))
+    ends = paths[:, -1, 0]
+    assert masses[np.abs(ends - 0.75) < 0.15].sum() == pytest.approx(1 / 3, abs=0.15)
+    assert masses[np.abs(ends + 0.75) < 0.15].sum() == pytest.approx(2 / 3, abs=0.15)
+    assert result["rms_error"]["nearest_peak"] < result["rms_error"]["hold_still"] / 3
+    assert session.contract.belief.cost_floor == result["cost_floor"]
+    assert "peak_use/3" in EventAccumulator(str(tmp_path / "curves")).Reload().Tags()["scalars"]
+    assert os.fsencode(sys.prefix) not in (tmp_path / "policy.onnx").read_bytes()
+
+
+def test_an_interrupted_run_resumes_exactly(demos, tmp_path, monkeypatch, no_export):
+    config = configure(9, training={"checkpoint_seconds": 0}, anchors={})
+    pipeline.train(config, demos, tmp_path / "whole")
+    step = Trainer.step
+
+    def interrupt(self, index, batch):
+        if index == 5:
+            raise KeyboardInterrupt
+        return step(self, index, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", interrupt)
+        pipeline.train(config, demos, tmp_path / "cut")
+    assert load_checkpoint(tmp_path / "cut")[0].step == 5
+    with pytest.raises(CtpError, match="--resume"):
+        pipeline.train(config, demos, tmp_path / "cut")
+    with pytest.raises(CtpError, match="differs"):
+        pipeline.train(configure(10, anchors={}), demos, tmp_path / "cut", resume=True)
+    pipeline.train(config, demos, tmp_path / "cut", resume=True)
+    torch.testing.assert_close(
+        weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
+    )
+
+
+def test_fine_tuning_keeps_the_weights_and_their_normalisation(fork, tmp_path, no_export):
+    pipeline.train(configure(), fork, tmp_path / "first")
+    with np.load(fork) as old:
+        np.savez(tmp_path / "wide.npz", **{**old, "state": 2 * old["state"]})
+    gentle = msgspec.convert({"training": {"steps": 2, "learning_rate": 1e-9, "seed": 7}}, Config)
+    pipeline.train(gentle, tmp_path / "wide.npz", tmp_path / "second", fine_tune=tmp_path / "first")
+    torch.testing.assert_close(weights(tmp_path / "second"), weights(tmp_path / "first"))
+    old, new = (load_checkpoint(tmp_path / run)[0].contract.state[0] for run in ("first", "second"))
+    assert (new.scale, new.range[1]) == (old.scale, 2 * old.range[1])
+
+
+def test_two_processes_train_the_same_model_as_one(fork, tmp_path, no_export):
+    quiet = {"state_noise": 0, "history_noise": 0, "precision": "fp32"}
+    config = configure(8, training=quiet, dropout=0)
+    (tmp_path / "config.yaml").write_bytes(msgspec.json.encode(config))
+    pipeline.train(config, fork, tmp_path / "one")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = ["ctp", "train", "config.yaml", "--data", fork, "--out", "two", "--json"]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    output = subprocess.check_output(launcher + command, cwd=tmp_path, env=environment, timeout=240)
+    assert json.loads(output)["steps"] == 8
+    torch.testing.assert_close(
+        weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-4, rtol=0
+    )
+
+
+def test_a_pretrained_encoder_and_a_transformer_export(demos, tmp_path):
+    policy = {"encoder": "resnet18.a1_in1k", "trunk": "transformer", "anchors": {}}
+    policy |= {"representation": "cosine", "basis_size": 4}
+    data = {"cameras": ["front"], "image_width": 64, "actions": ["left_waist", "left_gripper"]}
+    assert pipeline.train(configure(2, data, **policy), demos, tmp_path)["onnx_difference"] < 1e-3
+    contract = Session(tmp_path / "policy.onnx").contract
+    assert contract.input_shapes() == {"state": (1, 2, 14), "image_0": (1, 48, 64, 3)}
+    assert [channel.unit for channel in contract.action] == ["rad", "fraction"]
+
+
+def test_a_flow_over_a_reused_autoencoder_runs_at_any_rate(fork, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "_finish", lambda *_: None)
+        pipeline.train(configure(**SMALL_CAT), fork, tmp_path / "peaks")
+    reuse = SMALL_CAT | {"cat": {"reuse": str(tmp_path / "peaks")}, "head": "flow", "flow_steps": 2}
+    pipeline.train(configure(**reuse), fork, tmp_path / "flow")
+    for name, tensor in weights(tmp_path / "peaks" / "cat").items():
+        torch.testing.assert_close(weights(tmp_path / "flow")[f"representation.{name}"], tensor)
+    observation = Observation(0, np.zeros((2, 1), np.float32), {})
+    for rate, points in ((10, 11), (16.7, 17), (500, 101)):
+        session = Session(tmp_path / "flow" / "policy.onnx", rate=rate)
+        first, again, other = (session.run(observation, draw)[0] for draw in (0.1, 0.1, 0.2))
+        assert first.shape == (1, points, 1)
+        assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+def test_export_needs_only_the_checkpoint_and_the_data(fork, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "_finish", lambda *_: None)
+        pipeline.train(configure(), fork, tmp_path)
+    shutil.rmtree(tmp_path / "cache")
+    assert main(["export", str(tmp_path)]) == 0
+    assert Session(tmp_path / "policy.onnx").contract.horizon == 8
+    assert main(["export", str(tmp_path)]) == 2
+    assert "already exists" in capsys.readouterr().err
+
+
+def test_a_pickle_is_not_a_checkpoint(tmp_path):
+    torch.save({"weights": torch.zeros(1)}, tmp_path / FILE_NAME)
+    with pytest.raises(CtpError, match="damaged"):
+        load_checkpoint(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"cameras": ["tpo"]}, "no camera 'tpo'"),
+        ({"state": ["left_wast"]}, "Did you mean 'left_waist'"),
+        ({"episodes": [0, 5]}, "has 2 episodes"),
+    ],
+)
+def test_choices_that_the_data_lacks_are_named(demos, tmp_path, data, message):
+    with pytest.raises(CtpError, match=message):
+        pipeline.train(configure(data=data, anchors={}), demos, tmp_path)
