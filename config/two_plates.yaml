@@ -9,6 +9,7 @@ policy:
 training:
   steps: 8000
   batch_size: 64
-  state_noise: 0.03
+  state_noise: 0.05
+  history_noise: 0.02
   image_shift: 0
   colour_jitter: 0.03

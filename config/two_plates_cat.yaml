@@ -6,8 +6,9 @@ policy:
   dropout: 0
   sigma: [0.03, 1.0]
 training:
-  steps: 8000
+  steps: 6000
   batch_size: 64
-  state_noise: 0.03
+  state_noise: 0.05
+  history_noise: 0.02
   image_shift: 0
   colour_jitter: 0.03

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -58,6 +59,15 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         (folder / "results").mkdir(parents=True, exist_ok=True)
+
+    def dataset(self, name: str, write: Callable[[Path], object]) -> Path:
+        folder = self.folder / name
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            write(partial)
+            partial.rename(folder)
+        return folder
 
     def model(self, name: str, config: Config, data: Path) -> Path:
         model = self.folder / name / "policy.onnx"

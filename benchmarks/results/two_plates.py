@@ -1,6 +1,5 @@
 """two_plates: both plates used, one behaviour kept under noise, and letting go of it."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,13 +22,9 @@ DECODERS = {
 
 
 def demonstrations(store: Store) -> Path:
-    folder = store.folder / "two_plates_demos"
-    if not folder.exists():
-        partial = folder.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        collect("two_plates", DEMONSTRATIONS, partial, FIRST_SCENE, camera_rate=10)
-        partial.rename(folder)
-    return folder
+    return store.dataset(
+        "two_plates_demos", lambda out: collect("two_plates", DEMONSTRATIONS, out, FIRST_SCENE, 10)
+    )
 
 
 def plates(episodes: Episodes) -> str:

@@ -14,6 +14,8 @@ CUBE_HALF = 0.02
 CUBE_AREA = ([-0.14, 0.42], [0.14, 0.54])
 PLATES = {"left": (-0.11, 0.69), "right": (0.11, 0.69)}
 PLATE_RADIUS, PLATE_HEIGHT = 0.065, 0.008
+# Above the cube's centre, which keeps the fingertips 16 mm clear of the table.
+GRASP_HEIGHT = 0.009
 UP = np.array([0, 0, 1.0])
 
 
@@ -91,7 +93,7 @@ class TwoPlates(AlohaTask):
         script.reach(side, self.cube + 0.08 * UP, 1.4)
         yield from script.wait(1.0)
         for attempt in range(3):
-            script.reach(side, self.cube, 0.8)
+            script.reach(side, self.cube + GRASP_HEIGHT * UP, 0.8)
             if upset == "knock" and attempt == 0:
                 yield from script.wait(0.3)
                 self.cube[:2] = np.clip(self.cube[:2] + rng.uniform(-0.05, 0.05, 2), *CUBE_AREA)
@@ -115,7 +117,7 @@ class TwoPlates(AlohaTask):
             yield from script.wait(0.1)
         script.reach(side, self.plate(mode) + 0.11 * UP, 1.3)
         yield from script.wait(1.0)
-        script.reach(side, self.plate(mode) + 0.03 * UP, 0.7)
+        script.reach(side, self.plate(mode) + (0.03 + GRASP_HEIGHT) * UP, 0.7)
         yield from script.wait(0.7)
         script.grip(side, 1, 0.4)
         yield from script.wait(0.45)

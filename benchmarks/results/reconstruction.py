@@ -1,0 +1,93 @@
+"""CAT's reconstruction of real G1 motion, beside fixed bases, and the paper's ablations."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from scipy.fft import idct
+from scipy.interpolate import BSpline
+
+from benchmarks.results import g1
+from benchmarks.results.store import Store, configure
+from benchmarks.results.tables import table
+from ctp_ros.learning.batches import to_tensors
+from ctp_ros.learning.cat import resample
+from ctp_ros.learning.checkpoint import Run
+from ctp_ros.learning.corpus import prepare_corpus
+from ctp_ros.learning.pipeline import train_cat
+from ctp_ros.learning.statistics import describe
+from ctp_ros.learning.transform import Transform
+
+# The recordings' own rate, which is not among those that the autoencoder trains at.
+RATE = 30
+# A hand is closing or opening if one of its joints, which span 0 to 1, moves this far.
+CLOSURE = 0.3
+SHORT = {"steps": 1000}
+ABLATIONS = {
+    "4 registers": {},
+    "2 registers": {"num_registers": 2},
+    "8 registers": {"num_registers": 8},
+    "No regulariser": {"regulariser": 0},
+    "No causal mask": {"causal": False},
+    "Learned positions": {"positions": "learned"},
+}
+
+
+def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
+    """RMS errors in the joints' own units, overall and at closures, and CAT's gap between two rates' codes."""
+    config = configure("auto", data=g1.DATA, policy={"representation": "cat", "cat": changes})
+    corpus = prepare_corpus(config, data / g1.FOLDER, None, store.folder / "cache")
+    contract = describe(corpus)
+    run = Run(corpus.config, contract, str(data / g1.FOLDER), None, str(corpus.windows.path))
+    name = "_".join(["g1_cat", *(f"{key}_{value}" for key, value in changes.items())])
+    cat = train_cat(run, corpus, store.folder / name, Accelerator()).cpu().requires_grad_(False)
+
+    batch = to_tensors(corpus.windows.read(corpus.windows.indices(corpus.held_out)[::3]))
+    transform = Transform(contract, config.policy)
+    stored = transform.encode(batch["action"], batch["state"])[batch["valid"].all(1)]
+
+    def at(rate: int) -> tuple[torch.Tensor, torch.Tensor]:
+        times = torch.arange(rate + 1) / rate
+        return resample(stored, torch.tensor(contract.chunk_offsets).float(), times), times
+
+    chunks, times = at(RATE)
+    scales = contract.action_scales[0]
+    hands = ["Hand" in name for name in contract.action_names]
+    closing = np.ptp(chunks.numpy() * scales, axis=1)[:, hands].max(1) > CLOSURE
+
+    def errors(rebuilt: np.ndarray) -> list[float]:
+        squares = np.square((rebuilt - chunks.numpy()) * scales)
+        return [float(np.sqrt(part.mean())) for part in (squares, squares[closing])]
+
+    def fitted(basis: np.ndarray) -> list[float]:
+        return errors(basis @ np.linalg.pinv(basis) @ chunks.numpy())
+
+    size = cat.shape[0]
+    degree = min(3, size - 1)
+    knots = np.pad(np.linspace(0, 1, size - degree + 1), degree, "edge")
+    slow, fast = (cat.encode(*at(rate)).flatten(1) for rate in (10, 50))
+    return {
+        "CAT": errors(cat.decode(cat.encode(chunks, times), times).numpy()),
+        "DCT": fitted(idct(np.eye(RATE + 1), axis=0)[:, :size]),
+        "B-spline": fitted(BSpline.design_matrix(times.numpy(), knots, degree).toarray()),
+        "gap": [((slow - fast).norm(dim=1).mean() / torch.pdist(fast).mean()).item()],
+    }
+
+
+def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
+    def result(changes: dict) -> dict[str, list[float]]:
+        return store.once(["reconstruction", changes], lambda: measure(store, data, changes))
+
+    def cells(errors: list[float]) -> list[str]:
+        return [f"{error:.4f}" for error in errors]
+
+    header = ("Overall", "At hand closures")
+    full = result({})
+    rows = [(name, *cells(full[name])) for name in ("CAT", "DCT", "B-spline")]
+    yield "cat-reconstruction", table(("Representation", *header), rows)
+
+    results = {name: result(SHORT | changes) for name, changes in ABLATIONS.items()}
+    rows = [(name, *cells(each["CAT"]), f"{each['gap'][0]:.1%}") for name, each in results.items()]
+    yield "cat-ablations", table(("Autoencoder", *header, "Code at 10 Hz against 50 Hz"), rows)
