@@ -28,16 +28,16 @@ def status(fault):
 
 
 def run_messages(
-    model, seconds=3.0, *, begin=0.0, speed=1.0, unheard=(), robot=ROBOT, provider="cpu"
+    model, seconds=3.0, *, begin=0.0, speed=1.0, unheard=(), robot=ROBOT, provider="cpu", rate=None
 ):
     """(time, topic, message) of joints at 50 Hz, frames at 25 Hz, and a plan on every second frame.
 
     The brightness of the frames is random, so the selections depend on frames, draws and history.
     The policy misses the joint samples whose numbers are in `unheard`.
     """
-    session, random = Session(model, "cpu"), np.random.default_rng(0)
+    session, random = Session(model, "cpu", rate=rate), np.random.default_rng(0)
     agent, joints, start = Agent(session, speed=speed), JointMap(robot), EPOCH + begin
-    info = ModelInfo(str(session.path), session.digest, provider)
+    info = ModelInfo(str(session.path), session.digest, provider, rate=session.contract.rate)
     messages, count = [(start, MODEL, text(info.to_json()))], 0
     frame = None
     for tick in range(round(50 * seconds)):

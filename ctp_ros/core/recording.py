@@ -8,6 +8,7 @@ import msgspec
 from ctp_ros.core.contract import CameraInput
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
+from ctp_ros.core.settings import Positive
 
 BELIEF = "ctp/belief"
 BELIEF_IMAGE = "ctp/belief/image"
@@ -21,6 +22,7 @@ class ModelInfo(msgspec.Struct, frozen=True):
     Attributes:
         path: Absolute, on the policy's machine.
         digest: The file's SHA-256.
+        rate: That of the chunks' points, which for a continuous model is the policy's choice.
         cameras: The model's image inputs.
         robot: The policy's robot file.
     """
@@ -30,6 +32,7 @@ class ModelInfo(msgspec.Struct, frozen=True):
     provider: str
     cameras: tuple[CameraInput, ...] = ()
     robot: Robot | None = None
+    rate: Positive | None = None
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

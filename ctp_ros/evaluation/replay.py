@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -11,27 +12,23 @@ import msgspec
 import numpy as np
 
 from ctp_ros.control.signals import CHUNK, STATUS, Status, read_signal
-from ctp_ros.core.compatibility import check_model
-from ctp_ros.core.contract import BeliefSettings, Contract, Decoder, Forks
+from ctp_ros.core.contract import BeliefSettings, Decoder, Forks
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.plan import Plan, plan_from_message
-from ctp_ros.core.recording import BELIEF, DROPS, MODEL, ModelInfo, read_model_info
+from ctp_ros.core.recording import BELIEF, DROPS, MODEL, read_model_info
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import convert_settings
 from ctp_ros.core.types import Decision, Observation, Trajectory
 from ctp_ros.data.bag import Bag
 from ctp_ros.evaluation.replay_result import Result
 from ctp_ros.evaluation.replay_sources import (
-    find_model,
+    Candidate,
     model_at,
-    open_session,
-    require_model,
     robot_for,
 )
 from ctp_ros.evaluation.replay_steps import Event, Step, compare
 from ctp_ros.evaluation.replay_tape import Cue, Missing, Tape
 from ctp_ros.runtime.agent import Agent
-from ctp_ros.runtime.session import read_contract
 from ctp_ros.runtime.timing import Pacer
 
 # Seconds, from a bag's first plan, in which the recorder may still be finding the topics.
@@ -87,9 +84,9 @@ class Replay:
             )
         self._changes = {k: v for k, v in {"decoder": decoder, "forks": forks}.items() if v}
         convert_settings(self._changes, BeliefSettings, "replay")
-        self._model, self._provider, self._seed = model, provider, seed
-        self._recorded_belief = recorded_belief
-        self._load(model_at(self.bag, start)[0])
+        self._seed, self._recorded_belief = seed, recorded_belief
+        self._load = partial(Candidate, self.bag, self._robot, model=model, provider=provider)
+        self.model = self._load(model_at(self.bag, start)[0])
 
     def run(self, progress: Callable[[float], object] = lambda _: None) -> Result:
         """Sums up the replay. `progress` is told the seconds done, out of `self.length`."""
@@ -99,7 +96,7 @@ class Replay:
             result.add(item)
             progress(item.time - self._start)
         result.seconds = perf_counter() - began
-        result.model, result.provider = self.session.path, self.session.provider
+        result.model, result.provider = self.model.session.path, self.model.session.provider
         result.remarks = [*self.bag.notes, *self._remarks()]
         if not result.compared:
             raise CtpError(f"Nothing in {self.bag.path} could be compared: {self._why(result)}")
@@ -107,10 +104,10 @@ class Replay:
 
     def __iter__(self) -> Iterator[Step | Event]:
         info, self._loaded = model_at(self.bag, self._start)
-        if info != self._info:
-            self._load(info)
+        if info != self.model.info:
+            self.model = self._load(info)
         self._open_tape(self._start)
-        self._pacer = Pacer(self.session.contract.replan_rate)
+        self._pacer = Pacer(self.model.contract.replan_rate)
         self._random = np.random.default_rng(abs(self._seed))
         self._status = Status(0.0, "idle", "")
         self._previous: Plan | None = None
@@ -120,25 +117,11 @@ class Replay:
             items = list(self._act(cue)) if cue.time > self._loaded else []
             yield from items if cue.time >= self._start else ()
 
-    def _load(self, info: ModelInfo | None) -> None:
-        self._info = info
-        self.session = open_session(
-            self._model or require_model(self.bag, info), self._provider, info
-        )
-        contract = self.session.contract
-        check_model(self._robot, contract, commanded=False)
-        self._same_model = info is not None and info.digest == self.session.digest
-        original = None if self._same_model else find_model(self.bag, info)
-        self._same_state = self._robot == self.bag.robot and (
-            self._same_model
-            or bool(original and _state(read_contract(original)) == _state(contract))
-        )
-
     def _open_tape(self, start: float) -> None:
         self._tape = Tape(
             self.bag,
             self._robot,
-            self.session.contract,
+            self.model.contract,
             demonstration=self.demonstration,
             start=start,
             end=self._end,
@@ -146,7 +129,7 @@ class Replay:
         self._new_agent(1.0)
 
     def _new_agent(self, speed: float) -> None:
-        self._agent = Agent(self.session, speed=speed)
+        self._agent = Agent(self.model.session, speed=speed)
         self._agent.observer.joints = self._tape.joints
 
     def _act(self, cue: Cue) -> Iterator[Step | Event]:
@@ -175,8 +158,8 @@ class Replay:
                 yield Event(cue.time, "fault", f"{fault.cause}: {fault.message}")
             elif self._status.state != last.state:
                 yield Event(cue.time, "state", self._status.state)
-        elif (info := read_model_info(message)) != self._info:
-            self._load(info)
+        elif (info := read_model_info(message)) != self.model.info:
+            self.model = self._load(info)
             self._loaded = cue.time
             self._open_tape(cue.time)
 
@@ -188,7 +171,7 @@ class Replay:
             if not self._tape.ended:
                 yield self._skip(cue.time, str(missing))
             return
-        settings = self.session.contract.belief
+        settings = self.model.contract.belief
         decision, latency = self._plan(observation, settings, self._random.random())
         reference, errors, agrees = None, None, None
         if action := self._tape.demonstrated(decision.peaks.times, cue.time):
@@ -210,7 +193,7 @@ class Replay:
         elif self._recorded_belief and previous:
             self._adopt(previous.decision)
         # A what-if goes its own way. Otherwise the recording bridges what cannot be replayed.
-        faithful = self._recorded_belief or (self._same_model and not self._changes)
+        faithful = self._recorded_belief or (self.model.same_model and not self._changes)
         cameras = (self.bag.robot or self._robot).cameras
         exact = {n: t + cameras[n].latency for n, t in plan.frame_stamps.items() if n in cameras}
         try:
@@ -223,17 +206,17 @@ class Replay:
             yield self._skip(time, str(missing))
             return
         state_diff = 0.0
-        if self._same_state:  # The policy and the recorder each miss samples of their own.
+        if self.model.same_state:  # The policy and the recorder each miss samples of their own.
             state = plan.state.astype(np.float32)
             state_diff = float(np.abs(state - observation.state).max())
             observation = replace(observation, state=state)
         settings = plan.settings
-        if not self._same_model:
+        if not self.model.same_model:
             chosen = {"decoder": settings.decoder, "forks": settings.forks}
-            settings = msgspec.structs.replace(self.session.contract.belief, **chosen)
+            settings = msgspec.structs.replace(self.model.contract.belief, **chosen)
         decision, latency = self._plan(observation, settings, plan.draw)
         reference, errors, agrees = compare(decision, self._recorded_chunk(plan, time))
-        if self._same_model:
+        if self.model.same_model:
             agrees = decision.chosen == plan.decision.chosen
         yield Step(
             time, observation, decision, plan, reference, errors, agrees, state_diff, latency
@@ -261,11 +244,11 @@ class Replay:
         return Trajectory(peaks.names, peaks.times, values)
 
     def _adopt(self, decision: Decision) -> None:
-        contract, peaks = self.session.contract, decision.peaks
+        contract, peaks = self.model.contract, decision.peaks
         if (contract.num_peaks, contract.action_names) != (len(peaks.masses), peaks.names):
             raise CtpError(
-                f"{self.session.path} has other peaks or joints than the recorded model, so it "
-                "cannot take the recorded belief. Let it carry its own."
+                f"{self.model.session.path} has other peaks or joints than the recorded model, "
+                "so it cannot take the recorded belief. Let it carry its own."
             )
         self._agent.adopt(decision)
 
@@ -274,17 +257,10 @@ class Replay:
         return Event(time, "lead-in" if time < self._lead_in_end else "skipped", why, count)
 
     def _remarks(self) -> Iterator[str]:
-        info = self._info
-        if info and not self._same_model:
-            yield f"This is not the recorded model, {info.path}."
+        yield from self.model.remarks()
         yield from (f"The setting '{k}' was replaced with '{v}'." for k, v in self._changes.items())
         if self._recorded_belief:
             yield "Each replan began with the recorded belief."
-        if info and info.provider != self.session.provider:
-            yield (
-                f"The run used {info.provider} and this replay {self.session.provider}, so expect "
-                "small differences. The recorded belief keeps a flipped choice from spreading."
-            )
 
     def _why(self, result: Result) -> str:
         if absent := self._tape.absent_joints():
@@ -295,7 +271,3 @@ class Replay:
         if skips := [event for event in result.events if event.kind in ("skipped", "lead-in")]:
             return f"every plan was skipped, the first because {skips[0].text}."
         return "no observation with an action or a plan lies in that part of it."
-
-
-def _state(contract: Contract) -> object:
-    return contract.state_names, contract.history, contract.rate

@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import structs
 
+from ctp_ros.core.compatibility import check_model
 from ctp_ros.core.contract import Contract
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.recording import MODEL, ModelInfo, read_model_info
@@ -13,7 +15,7 @@ from ctp_ros.core.robot import Robot, load_robot
 from ctp_ros.core.share import share_dir
 from ctp_ros.data.bag import Bag
 from ctp_ros.data.bag_episodes import locate_topics
-from ctp_ros.runtime.session import Session
+from ctp_ros.runtime.session import Session, read_contract
 
 
 def robot_for(bag: Bag, robot: str | Path | Robot | None) -> Robot:
@@ -82,11 +84,53 @@ def require_model(bag: Bag, info: ModelInfo | None) -> Path:
     )
 
 
-def open_session(model: str | Path, provider: str | None, info: ModelInfo | None) -> Session:
-    """By default on the recorded provider, or on the CPU if this machine lacks that one."""
-    if provider or info is None:
-        return Session(model, provider or "auto")
-    try:
-        return Session(model, info.provider)
-    except CtpError:
-        return Session(model, "cpu")
+class Candidate:
+    """The model that a replay runs, beside `info`, the one that the run used.
+
+    Args:
+        model: By default, the recorded one.
+        provider: By default the recorded one, or the CPU if this machine lacks that one.
+
+    Attributes:
+        same_model: Whether it is the recorded file.
+        same_state: Whether a recorded plan's state is the one that it should see.
+    """
+
+    def __init__(
+        self,
+        bag: Bag,
+        robot: Robot,
+        info: ModelInfo | None,
+        model: str | Path | None,
+        provider: str | None,
+    ) -> None:
+        self.info = info
+        model, rate = model or require_model(bag, info), info.rate if info else None
+        try:
+            self.session = Session(
+                model, provider or (info.provider if info else "auto"), rate=rate
+            )
+        except CtpError:
+            if provider:
+                raise
+            self.session = Session(model, "cpu", rate=rate)
+        self.contract = self.session.contract
+        check_model(robot, self.contract, commanded=False)
+        self.same_model = info is not None and info.digest == self.session.digest
+        original = None if self.same_model else find_model(bag, info)
+        alike = original is not None and _state(read_contract(original)) == _state(self.contract)
+        self.same_state = robot == bag.robot and (self.same_model or alike)
+
+    def remarks(self) -> Iterator[str]:
+        info, provider = self.info, self.session.provider
+        if info and not self.same_model:
+            yield f"This is not the recorded model, {info.path}."
+        if info and info.provider != provider:
+            yield (
+                f"The run used {info.provider} and this replay {provider}, so expect small "
+                "differences. The recorded belief keeps a flipped choice from spreading."
+            )
+
+
+def _state(contract: Contract) -> object:
+    return contract.state_names, contract.history_offsets.tolist()

@@ -10,10 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rclpy.node import Node
-from rclpy.utilities import get_rmw_implementation_identifier
 
 from ctp_ros.core.robot import Robot
-from ctp_ros.nodes.dds import with_profile
+from ctp_ros.nodes.own_profile import adopt_profile
 from ctp_ros.nodes.process import run_node
 from ctp_ros.nodes.record_episodes import NAME, EpisodeRecorder
 
@@ -69,9 +68,7 @@ def record_episodes(
     robot: Robot, folder: Path, instruction: str, namespace: str | None
 ) -> EpisodeRecorder:
     """Records until `q` or a signal, and returns the finished recorder."""
-    environment = with_profile(os.environ, get_rmw_implementation_identifier())
-    os.environ.clear()
-    os.environ.update(environment)
+    adopt_profile()
     recorders = []
     with ExitStack() as cleanup:
 

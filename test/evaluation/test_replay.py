@@ -3,12 +3,14 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from recorded_runs import EPOCH, ROBOT, belief, on, run_messages, status, text, without
 from recordings import ROBOT_FILE, image, joint_state, make_episode, make_robot, write_bag
 from tiny import write_model
 
 from ctp_ros.control.signals import Fault
+from ctp_ros.core.contract import POINTS
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.plan import plan_from_message
 from ctp_ros.core.recording import BELIEF, DROPS, MODEL
@@ -75,6 +77,24 @@ def test_other_runs_come_again(case, model, bag_of, tmp_path):
     result = replay(bag_of(messages, robot))
     assert (result.plans, result.notes()) == (PLANS, [])
     result.check()
+
+
+def test_a_continuous_model_is_evaluated_at_the_recorded_rate(bag_of, tmp_path):
+    path = write_model(tmp_path / "continuous.onnx", JOINTS, continuous=True)
+    model = onnx.load(path)
+    graph = model.graph
+    ramps = next(each for each in graph.initializer if each.name == "ramps")
+    slopes = onnx.numpy_helper.to_array(ramps)[:, :, -1:]
+    ramps.CopyFrom(onnx.numpy_helper.from_array(slopes, "slopes"))
+    graph.node.insert(0, onnx.helper.make_node("Unsqueeze", ["times", "last_axis"], ["column"]))
+    graph.node.insert(1, onnx.helper.make_node("Mul", ["slopes", "column"], ["ramps"]))
+    graph.initializer.append(onnx.numpy_helper.from_array(np.int64([1]), "last_axis"))
+    for tensor, axis in (graph.input[-1], 0), (graph.output[0], 2):
+        tensor.type.tensor_type.shape.dim[axis].dim_param = POINTS
+    onnx.save(model, path)
+    bag = bag_of(run_messages(path, rate=200 / 3))
+    assert len(steps(bag)[0].decision.peaks.times) == 67
+    replay(bag).check()
 
 
 def test_a_published_chunk_that_differs_fails(messages, bag_of):
@@ -258,7 +278,7 @@ def test_replay_sees_the_tensors_of_training(tmp_path):
     cameras = ("top", "side")
     write_episode(tmp_path / "bag", make_episode(cameras=cameras, size=(48, 64)), robot)
     run = Replay(tmp_path / "bag", write_model(tmp_path / "policy.onnx", JOINTS, cameras))
-    (windows,) = episode_windows(read_episode(tmp_path / "bag", robot), run.session.contract)
+    (windows,) = episode_windows(read_episode(tmp_path / "bag", robot), run.model.contract)
     for step, window in zip(run, windows, strict=True):
         assert np.array_equal(step.observation.state, window["state"])
         assert np.array_equal(step.observation.images["top"], window["image_0"])
@@ -276,7 +296,7 @@ def test_memory_does_not_grow_with_the_bag(model, bag_of, monkeypatch):
         run.run()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.3 * peaks[0]
+    assert peaks[1] - peaks[0] < 500_000  # The added frames alone are twice that.
 
 
 def test_a_foreign_belief_is_refused(messages, bag_of):

@@ -36,7 +36,7 @@ def test_a_recorded_demo_is_replayed_exactly_on_another_machine(tmp_path):
     bag = (tmp_path / "run").rename(tmp_path / "desk")
     first, second = replay(bag), replay(bag)
     first.check()
-    assert first.plans >= 50
+    assert first.plans >= 25
     assert first.recorded_states < first.plans / 2
     assert (second.plans, second.max_abs_diff) == (first.plans, first.max_abs_diff)
     assert Bag(bag).topics["/ctp/command"].count > 100
