@@ -71,6 +71,8 @@ def main(folder: Path, key: str, needs: set[str]) -> None:
         if "ros" in needs:
             provide_ros(folder)
         register_package(folder)
+        if sys.dont_write_bytecode:
+            compile_packages(folder)
         for need in needs:
             (stamps / need).write_text(key)
 
@@ -205,6 +207,13 @@ def register_package(folder: Path) -> None:
     link(prefix / "lib/ctp_ros", folder / "bin")
     link(prefix / "share/ctp_ros", ROOT)
     link(prefix / "share/ament_index/resource_index/packages/ctp_ros", ROOT / "resource/ctp_ros")
+
+
+def compile_packages(folder: Path) -> None:
+    """Where Python may not cache bytecode, each node would spend most of its start compiling."""
+    say("Compiling the packages, since PYTHONDONTWRITEBYTECODE is set")
+    compileall = [sys.executable, "-W", "ignore", "-m", "compileall", "-qq", "-j0"]
+    subprocess.run([*compileall, "lib", "ros"], cwd=folder)  # A few files never compile.
 
 
 def link(path: Path, target: Path) -> None:
