@@ -3,8 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PyQt5.QtCore import Qt, pyqtSignal
-from PyQt5.QtWidgets import QPushButton, QShortcut, QVBoxLayout, QWidget
+from PyQt5.QtCore import QEvent, QObject, Qt, pyqtSignal
+from PyQt5.QtGui import QKeyEvent, QMouseEvent
+from PyQt5.QtWidgets import (
+    QApplication,
+    QDialog,
+    QPushButton,
+    QShortcut,
+    QVBoxLayout,
+    QWidget,
+    qApp,
+)
 
 from ctp_ros.panel.marks import ALARM
 from ctp_ros.panel.parts import CAUTION, Banner, Choice, StateLine, button, row_of
@@ -78,10 +87,12 @@ class Controls(QWidget):
         self.namespaces.setEditText(link.namespace)
 
     def press_estop(self) -> None:
-        self.link.set_estop(True)
+        if self.isEnabled():  # The link of a panel that has shut down is closed.
+            self.link.set_estop(True)
 
     def refresh(self, may_move: bool) -> None:
         """`may_move` is false while the views show something other than this robot."""
+        self._watch_popups()
         link = self.link
         scene = link.scene()
         self.state.present(scene)
@@ -96,6 +107,27 @@ class Controls(QWidget):
         self.refusal.say(link.refusal)
         if not self.namespaces.hasFocus() and self.namespaces.currentText() != link.namespace:
             self.namespaces.setEditText(link.namespace)
+
+    def eventFilter(self, target: QObject | None, event: QEvent | None) -> bool:
+        """An open menu or dialog would use up the key, or the click, to close itself."""
+        if isinstance(event, QKeyEvent):
+            meant = event.type() != QEvent.Type.KeyRelease and event.key() == Qt.Key.Key_Escape
+        elif isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonPress:
+            meant = QApplication.widgetAt(event.globalPos()) is self.estop
+        else:
+            meant = False
+        if meant:
+            self.press_estop()
+        return False
+
+    def _watch_popups(self) -> None:
+        """A filter slows every event of the application, so it is there only when needed."""
+        active = QApplication.activeWindow()
+        own_dialog = isinstance(active, QDialog) and active.parent() is self.parent()
+        if QApplication.activePopupWidget() or own_dialog:
+            qApp.installEventFilter(self)
+        else:
+            qApp.removeEventFilter(self)
 
     def _press_every_estop(self) -> None:
         for controls in (self.window() or self).findChildren(Controls):

@@ -106,19 +106,20 @@ class Timeline(Plot):
         starts = np.array(times) - scene.now
         ends = np.minimum(np.append(starts[1:], np.inf), starts + scene.patience)
         left, right = np.clip(self.pixel_x(np.array([starts, ends])), *limits).round()
-        x = np.concatenate(
-            [np.c_[left, left, right, right].ravel(), np.c_[left, right].ravel()[::-1]]
-        )
+        # Each stretch with no silence in it has an outline of its own.
+        breaks = 2 * (np.flatnonzero(right[:-1] < left[1:]) + 1)
+        x = np.column_stack([left, right]).ravel()
         masses, beliefs = [d.peaks.masses for d in decisions], [d.belief for d in decisions]
         marks: list[Mark] = []
         for (top, bottom), values in zip(lanes, (masses, beliefs), strict=True):
             shares = np.zeros((len(present) + 1, len(plans)))
             np.add.at(shares, (ranks + 1, owners), np.concatenate(values) * (labels >= 0))
             levels = (bottom - np.cumsum(shares, axis=0) * (bottom - top)).round()
-            for label, low, high in zip(present.tolist(), levels, levels[1:], strict=False):
-                if label >= 0:  # The outline drops to `low` between plans, so a silence is a gap.
-                    y = np.concatenate([np.c_[low, high, high, low].ravel(), low.repeat(2)[::-1]])
-                    marks.append(Area([np.column_stack([x, y])], behaviour_colour(label)))
+            edges = [np.split(np.column_stack([x, y.repeat(2)]), breaks) for y in levels]
+            for label, low, high in zip(present.tolist(), edges, edges[1:], strict=False):
+                if label >= 0:
+                    outlines = [np.vstack([a, b[::-1]]) for a, b in zip(low, high, strict=True)]
+                    marks.append(Area(outlines, behaviour_colour(label)))
         return marks
 
     def _events(self, scene: Scene, top: float, bottom: float, width: float) -> list[Mark]:

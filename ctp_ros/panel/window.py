@@ -1,5 +1,6 @@
 """The panel as a window of its own, and as a picture."""
 
+import ctypes
 import os
 import signal
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from PyQt5.QtCore import Qt
+from PyQt5.QtCore import QLibraryInfo, Qt
 from PyQt5.QtGui import QColor, QFont, QPalette
 from PyQt5.QtWidgets import QApplication
 
@@ -25,13 +26,11 @@ LIVE_WAIT = 5.0
 
 
 def application(offscreen: bool) -> QApplication:
-    """Qt aborts the process when it finds no display, so that is checked first."""
     # opencv-python, unlike the headless build, points this at plugins for a Qt of its own.
     if "cv2" in Path(os.environ.get("QT_QPA_PLATFORM_PLUGIN_PATH", "")).parts:
         del os.environ["QT_QPA_PLATFORM_PLUGIN_PATH"]
-    displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if not offscreen and not any(map(os.environ.get, displays)):
-        raise CtpError("There is no display. Set DISPLAY, or save a picture with --screenshot.")
+    if not offscreen and not os.environ.get("QT_QPA_PLATFORM"):
+        _check_display()
     if offscreen:  # Qt would warn of a runtime folder and of size hints, which a picture lacks.
         os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
     arguments = ["ctp panel", *(("-platform", "offscreen") if offscreen else ())]
@@ -39,6 +38,21 @@ def application(offscreen: bool) -> QApplication:
     if offscreen:  # With no desktop to ask, Qt takes a font larger than any desktop's.
         app.setFont(QFont(app.font().family(), 10))
     return app
+
+
+def _check_display() -> None:
+    """Qt would abort the process, and name neither cause."""
+    if os.environ.get("DISPLAY"):
+        plugins = Path(QLibraryInfo.location(QLibraryInfo.PluginsPath))
+        try:
+            ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
+        except OSError as error:
+            raise CtpError(
+                f"Qt cannot open a window ({error}). On Debian or Ubuntu, `apt install libqt5gui5` "
+                "brings the libraries that it needs."
+            ) from None
+    elif not os.environ.get("WAYLAND_DISPLAY"):
+        raise CtpError("There is no display. Set DISPLAY, or save a picture with --screenshot.")
 
 
 def theme_palette(name: str) -> QPalette:

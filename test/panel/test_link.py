@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from live import Stack
 from panel_driver import APP, click, pixel, settle, shown, type_into, wait
 from panel_runs import episode, write_run
-from PyQt5.QtCore import Qt
+from PyQt5.QtCore import QPoint, Qt
 from PyQt5.QtTest import QTest
 from PyQt5.QtWidgets import QFileDialog
 from rig import Rig, rig_model, rig_robot
@@ -142,6 +142,18 @@ def test_the_emergency_stop_works_over_a_bag_a_dialog_and_an_editor(panel, stack
     dialog.close()
     click(panel.live_button)
     wait(lambda: panel.board.joints.joints == ["left_waist", "right_waist"])
+
+
+@pytest.mark.parametrize("how", ["click", "key"])
+def test_an_open_menu_does_not_swallow_the_emergency_stop(panel, stack, how):
+    menu, estop = panel.board.joint_menu, panel.controls.estop
+    menu.popup(panel.mapToGlobal(QPoint(10, 300)))
+    panel.tick()
+    if how == "click":
+        click(menu, pos=menu.mapFromGlobal(estop.mapToGlobal(estop.rect().center())))
+    else:
+        QTest.keyClick(menu, Qt.Key_Escape)
+    wait(lambda: stack.status.estop and not menu.isVisible())
 
 
 def test_settings_change_live_and_a_bad_one_goes_back(panel, stack):
