@@ -140,7 +140,7 @@ class Safety(Settings, frozen=True):
     """
 
     joint_timeout: Positive = 0.2
-    camera_timeout: Positive = 0.2
+    camera_timeout: Positive = 0.18
     policy_timeout: Positive = 0.2
     chunk_timeout: Positive = 0.5
     start_tolerance: Positive = 0.2

@@ -137,9 +137,11 @@ def test_the_shipped_model_does_its_task_through_ros2_control(tmp_path, arm, gri
 
         stack.node.create_timer(0.01, cycle)
         path, report = write_robot(tmp_path / "robot.yaml", robot), tmp_path / "report.json"
-        stack.run("controller_node", robot=path, control_rate=50)
         stack.run("policy_node", robot=path, model=model, provider="cpu", autostart=True)
         simulator = stack.run("sim_node", autostart=True, episodes=1, seed=1, report=report)
+        # The controller cannot see this last link, and would start before it was discovered.
+        stack.wait(lambda: measured and motors.get_subscription_count(), "the simulator")
+        stack.run("controller_node", robot=path, control_rate=50)
         assert simulator.wait(60) == 0, simulator.log
-    assert json.loads(report.read_text())["success_rate"] == 1, simulator.log
+    assert json.loads(report.read_text())["success_rate"] == 1, [p.log for p in stack.processes]
     assert all(peer.accepted and not peer.refused for peer in peers)
