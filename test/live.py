@@ -49,13 +49,13 @@ def patient_robot(folder, name="sim"):
 
 
 class Process:
-    """A child in a process group of its own, with its output in `log`."""
+    """A child in a process group of its own, with its output in `log`. It ends with us."""
 
     def __init__(self, command, environment, path):
         self._path = path
         with path.open("w") as output:
             self._child = subprocess.Popen(
-                [str(word) for word in command],
+                ["setpriv", "--pdeathsig", "INT", *map(str, command)],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

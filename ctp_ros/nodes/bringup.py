@@ -104,7 +104,7 @@ def _policy(arguments: Arguments, task: str, robot: Robot) -> dict[str, Any]:
     check_rates(contract, arguments.replan_rate or contract.replan_rate, 0.0, arguments.speed)
     belief = {name: value for name in ("decoder", "forks") if (value := getattr(arguments, name))}
     convert_settings(belief, BeliefSettings, "The launch arguments")
-    passed = ("provider", "replan_rate", "speed", "seed", "instruction")
+    passed = ("provider", "control_rate", "replan_rate", "speed", "seed", "instruction")
     return {"model": model, **belief, **{name: getattr(arguments, name) for name in passed}}
 
 

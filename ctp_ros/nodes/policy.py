@@ -33,7 +33,7 @@ from ctp_ros.runtime.timing import check_rates
 NAME = "policy_node"
 DIAGNOSTICS_PERIOD = 0.5
 PROGRESS_PERIOD = 3.0
-_RELOADING = {"robot", "model", "provider", "threads"}
+_RELOADING = {"robot", "model", "provider", "threads", "control_rate"}
 _WHILE_STOPPED = _RELOADING | {"replan_rate", "speed", "seed"}
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 

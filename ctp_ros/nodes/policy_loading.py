@@ -29,7 +29,8 @@ def load(options: PolicyOptions, progress: Callable[[float], None]) -> Loaded:
 
     def work() -> None:
         try:
-            result.set_result(Session(options.model, options.provider, options.threads or None))
+            threads, rate = options.threads or None, options.control_rate
+            result.set_result(Session(options.model, options.provider, threads, rate=rate))
         except Exception as error:
             result.set_exception(error)
 

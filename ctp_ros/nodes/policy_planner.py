@@ -141,9 +141,9 @@ class Planner:
             waited = min(self.joint_stamps().values()) - stamp
             observation = self._observer.observe(stamp, frames)
         observed = time.perf_counter()
-        peaks = agent.predict(observation)
-        predicted = time.perf_counter()
         agent.settings, draw = self.settings, self._random.random()
+        peaks = agent.predict(observation, draw)
+        predicted = time.perf_counter()
         decision = agent.decide(peaks, draw)
         decided = time.perf_counter()
         latencies = {

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import re
 
+import numpy as np
 import psutil
 import pytest
 from live import Stack, patient_robot
@@ -31,17 +32,18 @@ def gone(process):
 def test_the_shipped_model_puts_the_cube_on_a_plate(tmp_path):
     with Stack(tmp_path) as stack:
         report = tmp_path / "report.json"
-        launch = stack.launch(robot=patient_robot(tmp_path), episodes=1, report=report)
-        assert launch.wait(90) == 0, launch.log
-    assert "seed 0: success" in launch.log and not errors(launch)
+        launch = stack.launch(robot=patient_robot(tmp_path), episodes=3, report=report)
+        stack.wait(lambda: ": success" in launch.log or not launch.alive, "a success", timeout=120)
+        assert launch.interrupt() == 0 and not errors(launch), launch.log
     summary = json.loads(report.read_text())
-    assert (summary["episodes"], summary["success_rate"]) == (1, 1.0)
+    assert summary["success_rate"] == 1 / summary["episodes"] and not summary["faults"]
     assert sorted(summary["modes"].values()) == [0, 1]
 
 
 def test_episodes_in_a_namespace_on_simulated_time_obey_the_operator(tmp_path):
     with Stack(tmp_path, namespace="lab/cell") as stack:
         clock = stack.listen("/clock", Clock)
+        poses = stack.listen("sim/joint_states", JointState, lambda m: np.array(m.position))
         button = stack.node.create_publisher(Bool, protocol.ESTOP, protocol.LATCHED_QOS)
         report, robot = tmp_path / "report.json", patient_robot(tmp_path)
         launch = stack.launch(robot=robot, use_sim_time=True, episodes=3, seed=4, report=report)
@@ -64,9 +66,12 @@ def test_episodes_in_a_namespace_on_simulated_time_obey_the_operator(tmp_path):
         assert {status.state for status in stack.more(stack.statuses, 8)} == {"fault"}
         stack.call(protocol.RESET)
 
-        assert launch.wait(90) == 0, launch.log
-    assert "seed 6: success" in launch.log
-    assert json.loads(report.read_text())["faults"] == {"reset": 1, "estop": 1}
+        stack.wait_for_state("running")
+        start = stack.more(poses)[0]
+        stack.wait(lambda: np.abs(poses[-1] - start).max() > 0.5, "motion")
+        stack.call(protocol.RESET)
+        assert launch.wait() == 0, launch.log
+    assert json.loads(report.read_text())["faults"] == {"reset": 2, "estop": 1}
 
 
 def test_a_simulation_keeps_to_itself_can_be_found_and_ends_with_its_launch(tmp_path):

@@ -1,9 +1,11 @@
 """The policy on one machine and the robot on another: two network namespaces and a bad cable."""
 
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cable
@@ -27,16 +29,20 @@ def stack(tmp_path):
         yield stack
 
 
-def wrong_clock(setting):
-    """The environment of a process whose wall clock is offset, and runs at another rate."""
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-    if not library:
-        pytest.skip("wrong clocks need libfaketime")
-    return {"LD_PRELOAD": str(library), "FAKETIME": setting, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+def wrong_clock(folder, offset, drift):
+    """The environment of a process whose wall clock is offset, and drifts."""
+    if not shutil.which("cc"):
+        pytest.skip("wrong clocks need a C compiler")
+    source, library = Path(cable.__file__).with_name("wrong_clock.c"), folder / f"clock{offset}.so"
+    values = [f"-DOFFSET=({offset})", f"-DDRIFT=({drift})", f"-DEPOCH={time.time()}L"]
+    subprocess.run(["cc", "-shared", "-fPIC", *values, source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
 
 
 def test_an_episode_over_a_slow_lossy_link_with_wrong_clocks_and_then_a_cut(stack):
-    clocks = {"robot": wrong_clock("-600 x0.99"), "policy": wrong_clock("+3600 x1.01")}
+    """The sensors, the controller and the policy each have a clock of their own."""
+    errors = {"robot": (-600, -0.005), "policy": (3600, 0.005)}
+    clocks = {side: wrong_clock(stack.folder, *error) for side, error in errors.items()}
     machines = {s: stack.spawn("unshare", "--net", "--mount", "sh", "-c", BOOT) for s in clocks}
     stack.wait(lambda: all("up" in machine.log for machine in machines.values()))
     pids = [machine.pid for machine in machines.values()]
@@ -57,13 +63,20 @@ def test_an_episode_over_a_slow_lossy_link_with_wrong_clocks_and_then_a_cut(stac
     }
     simulator = stack.run("sim_node", prefix=on["robot"], robot=robot, autostart=True)
 
-    stack.wait(lambda: "seed 0" in simulator.log, "an episode", timeout=90)
-    assert "seed 0: success" in simulator.log, launches["robot"].log
-    stack.wait(lambda: launches["robot"].log.count("is running") == 2)
+    def starts():
+        return launches["robot"].log.count("is running")
+
+    stack.wait(lambda: ": success" in simulator.log, "a success", timeout=90)
+    assert "Stopped" not in launches["robot"].log
+    episodes = simulator.log.count("Episode")
+    stack.wait(lambda: starts() > episodes, "the next episode")
     link.signal(signal.SIGUSR1)
-    stack.wait(lambda: "seed 1: failure (policy)" in simulator.log)
+    stack.wait(lambda: "failure (policy)" in simulator.log)
     assert "heartbeat" in launches["robot"].log
     link.signal(signal.SIGUSR2)
-    stack.wait(lambda: launches["robot"].log.count("is running") == 3, "the next episode")
+    stack.wait(lambda: starts() > episodes + 1, "an episode after the repair")
     assert not stack.statuses
     assert "XMLPARSER" not in launches["policy"].log
+    for side, (offset, _) in errors.items():
+        logged = float(re.search(r"\[(\d{10}\.\d+)\]", launches[side].log)[1])
+        assert logged - time.time() == pytest.approx(offset, abs=300)
