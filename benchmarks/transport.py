@@ -1,6 +1,5 @@
 """Three 640x480 cameras at 30 Hz between processes: sets that arrive, and stamp-to-chunk time."""
 
-import os
 import sys
 import threading
 import time
@@ -15,7 +14,7 @@ from benchmarks.harness import live, rig, tiny
 from benchmarks.rows import Options, Row
 from ctp_ros.core.readings import stamp_seconds
 from ctp_ros.core.robot import load_robot
-from ctp_ros.nodes import dds, protocol
+from ctp_ros.nodes import protocol
 from ctp_ros.nodes.process import run_node
 from ctp_ros.nodes.sensors import FrameSet, Sensors, image_message
 
@@ -71,7 +70,7 @@ def run(options: Options) -> list[Row]:
     def share(profile: bool) -> float:
         with live.Stack(options.scratch) as stack:
             if not profile:
-                stack.environment = dds.on_loopback(os.environ, stack.domain)
+                stack.environment = stack.plain
             listener = stack.spawn(*role, "receiver", robot)
             stack.spawn(*role, "cameras").wait()
             return 100 * listener.log.count("whole set") / SETS

@@ -105,6 +105,7 @@ class Stack:
 
     Attributes:
         environment: What a process needs to join them.
+        plain: The same without a DDS profile, as in a user's terminal.
         statuses: Every status that the controller has published.
     """
 
@@ -121,7 +122,7 @@ class Stack:
         local |= {"ROS_LOG_DIR": str(self.folder / "log")}
         local.pop("DISPLAY", None)
         local.pop("WAYLAND_DISPLAY", None)
-        self._local = local
+        self.plain = local
         self.environment = dds.with_profile(local, self._rmw)
         self.context = rclpy.Context()
         rclpy.init(
@@ -171,7 +172,7 @@ class Stack:
         for name, value in parameters.items():
             words += ["-p", f"{name}:={json.dumps(value, default=str)}"]
         small = executable in ("controller_node", "sim_node")
-        base = dds.with_profile(self._local, self._rmw, large_images=False) if small else None
+        base = dds.with_profile(self.plain, self._rmw, large_images=False) if small else None
         return self.spawn(*prefix, path, *words, environment=environment, base=base)
 
     def launch(self, file="dual_arm.launch.py", *, prefix=(), environment=None, **arguments):
@@ -179,7 +180,7 @@ class Stack:
         arguments = {"sim_domain": self.domain, "namespace": self.namespace or None} | arguments
         words = [f"{name}:={value}" for name, value in arguments.items() if value is not None]
         command = [*prefix, "ros2", "launch", "ctp_ros", file, *words]
-        return self.spawn(*command, environment=environment, base=self._local)
+        return self.spawn(*command, environment=environment, base=self.plain)
 
     def listen(self, topic, kind, convert=lambda message: message, qos=ANY_QOS):
         """A list that grows by each message on `topic`."""

@@ -27,14 +27,19 @@ def with_profile(
     result, folder = dict(environment), share_dir() / "config" / "dds"
     if "cyclonedds" in rmw and not result.get(_CYCLONE_PROFILE):
         result[_CYCLONE_PROFILE] = f"file://{folder / 'cyclonedds.xml'}"
+    # A shipped profile that was exported for the drivers is not the user's own.
+    given = Path(result.get(_FAST_PROFILE, "")).resolve()
+    shipped = given.parent == folder.resolve()
+    if shipped:
+        del result[_FAST_PROFILE]
     own = any(map(result.get, _FAST_OWN)) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
     if "fastrtps" not in rmw or own:
-        return result
+        return {**environment, **result}
     name = "fastdds" if large_images else "fastdds_udp"
     local = result.get(_LOCALHOST_ONLY) == "1" or (
         result.get(_RANGE) == "LOCALHOST" and result.get("ROS_DISTRO") != "humble"
     )
-    if local and not any(map(result.get, _PEERS)):
+    if (shipped and "loopback" in given.name) or (local and not any(map(result.get, _PEERS))):
         result.pop(_LOCALHOST_ONLY, None)
         result[_RANGE] = "SYSTEM_DEFAULT"
         name += "_loopback"
@@ -45,15 +50,14 @@ def on_loopback(environment: Mapping[str, str], domain: int) -> dict[str, str]:
     """`environment` confined to `domain` on this machine, less any setting that names a peer."""
     dropped = (*_FAST_OWN, _CYCLONE_PROFILE, *_PEERS, _LOCALHOST_ONLY)
     result = {name: value for name, value in environment.items() if name not in dropped}
-    result |= {"ROS_DOMAIN_ID": str(domain), _RANGE: "LOCALHOST"}
-    if result.get("ROS_DISTRO") == "humble":
-        result[_LOCALHOST_ONLY] = "1"
-    return result
+    return result | joining(environment, domain)
 
 
-def isolated(environment: Mapping[str, str], rmw: str, domain: int) -> dict[str, str]:
-    """The environment of a run that must reach no robot: on loopback, with the shipped profile."""
-    return with_profile(on_loopback(environment, domain), rmw)
+def joining(environment: Mapping[str, str], domain: int) -> dict[str, str]:
+    """The variables that take a process into `domain` on this machine."""
+    humble = environment.get("ROS_DISTRO") == "humble"
+    local = {_LOCALHOST_ONLY: "1"} if humble else {_RANGE: "LOCALHOST"}
+    return {"ROS_DOMAIN_ID": str(domain), **local}
 
 
 def domain_of(environment: Mapping[str, str]) -> int:

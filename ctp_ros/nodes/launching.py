@@ -96,7 +96,8 @@ def _actions(graph: Graph, inherited: Mapping[str, str]) -> list[Action]:
     if graph.isolated:
         domain = _claim(graph.domain, own_domain).domain
         environment = dds.on_loopback(inherited, domain)
-        where = f"To reach it from another terminal: export ROS_DOMAIN_ID={domain}"
+        exports = " ".join(map("=".join, dds.joining(inherited, domain).items()))
+        where = f"To reach it from another terminal: export {exports}"
         actions.append(LogInfo(msg=f"This run is kept apart from any real robot. {where}"))
     elif dds.is_claimed(own_domain):
         raise CtpError(

@@ -31,7 +31,14 @@ class Outputs:
 
     def model(self, session: Session, robot: Robot) -> None:
         path, cameras = str(session.path.resolve()), session.contract.cameras
-        info = ModelInfo(path, session.digest, session.provider, cameras=cameras, robot=robot)
+        info = ModelInfo(
+            path,
+            session.digest,
+            session.provider,
+            cameras=cameras,
+            robot=robot,
+            rate=session.contract.rate,
+        )
         self._models.publish(String(data=info.to_json()))
 
     def plan(self, plan: Plan, prefix: Trajectory, run: str, observation: Observation) -> None:

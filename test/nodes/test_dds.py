@@ -36,6 +36,12 @@ def test_a_users_profile_is_kept_for_a_robot_and_dropped_for_a_simulation(rmw, n
     assert result[RANGE] == "LOCALHOST" or result[name].endswith("loopback.xml")
 
 
+@pytest.mark.parametrize(("given", "name"), [({}, "udp"), ({RANGE: "LOCALHOST"}, "udp_loopback")])
+def test_an_exported_shipped_profile_still_leaves_the_controller_its_own(given, name):
+    result = dds.with_profile(dds.with_profile(given, FAST), FAST, large_images=False)
+    assert result[PROFILE].endswith(f"/fastdds_{name}.xml")
+
+
 def test_a_domain_that_is_claimed_or_has_a_participant_is_passed_over():
     first = dds.claim_free_domain(range(10, 20))
     second = dds.claim_free_domain(range(10, 20))

@@ -89,7 +89,7 @@ def test_a_simulation_keeps_to_itself_can_be_found_and_ends_with_its_launch(tmp_
 
         there = {"ROS_DOMAIN_ID": domain}
         words = "ros2 topic echo --no-daemon --once /ctp/status std_msgs/msg/String"
-        echo = stack.spawn(*words.split(), environment=there)
+        echo = stack.spawn(*words.split(), environment=there, base=stack.plain)
         real = stack.launch(robot=rig_robot(tmp_path), model=rig_model(tmp_path), environment=there)
         assert echo.wait() == 0 and "state" in echo.log
         assert real.wait() == 1 and "A simulation on this machine" in real.log
