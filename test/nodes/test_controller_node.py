@@ -41,6 +41,11 @@ def stack(tmp_path):
         yield stack
 
 
+def said(node):
+    """A node's output, less Cyclone DDS's remark about loopback."""
+    return [line for line in node.log.splitlines() if "multicast" not in line]
+
+
 def connect(stack, clock=time.time):
     """An arm, and a policy that keeps it moving."""
     peer = serve(stack.node, "joint_state", "joint_commands", "ab")
@@ -63,7 +68,7 @@ def test_a_signal_brakes_before_the_exit(stack, robot, number):
     assert_within_limits(positions, 0.01, JointLimits(load_robot(robot)))
     assert list(peer.accepted[-1].position) == list(positions[-1])
     assert not peer.refused
-    assert all(line.startswith("[INFO]") for line in node.log.splitlines()), node.log
+    assert all(line.startswith("[INFO]") for line in said(node)), node.log
 
 
 @pytest.mark.smoke
@@ -165,4 +170,4 @@ def test_a_bad_setting_is_one_message_and_a_failure(stack):
         node = stack.run("controller_node", **parameters)
         assert node.wait() != 0
         assert words in node.log
-        assert len(node.log.splitlines()) == 1
+        assert len(said(node)) == 1
