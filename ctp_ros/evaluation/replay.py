@@ -19,11 +19,11 @@ from ctp_ros.core.recording import BELIEF, DROPS, MODEL, read_model_info
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import convert_settings
 from ctp_ros.core.types import Decision, Observation, Trajectory
-from ctp_ros.data.bag import Bag
 from ctp_ros.evaluation.replay_result import Result
 from ctp_ros.evaluation.replay_sources import (
     Candidate,
     model_at,
+    open_bag,
     robot_for,
 )
 from ctp_ros.evaluation.replay_steps import Event, Step, compare
@@ -67,7 +67,7 @@ class Replay:
         end: float = math.inf,
         seed: int = 0,
     ) -> None:
-        self.bag = Bag(bag)
+        self.bag = open_bag(bag)
         length = (self.bag.end - self.bag.start) * 1e-9
         if not 0 <= start < end or start > length:
             raise CtpError(

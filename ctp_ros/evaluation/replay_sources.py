@@ -13,9 +13,18 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.core.recording import MODEL, ModelInfo, read_model_info
 from ctp_ros.core.robot import Robot, load_robot
 from ctp_ros.core.share import share_dir
-from ctp_ros.data.bag import Bag
+from ctp_ros.data.bag import Bag, find_bags
 from ctp_ros.data.bag_episodes import locate_topics
 from ctp_ros.runtime.session import Session, read_contract
+
+
+def open_bag(path: str | Path) -> Bag:
+    """The bag at `path`, or the only one below it."""
+    path = Path(path).expanduser()
+    bags = find_bags(path) if path.is_dir() else []
+    if len(bags) > 1:
+        raise CtpError(f"{path} holds {len(bags)} bags. Give one of them, such as {bags[0]}.")
+    return Bag(bags[0] if bags else path)
 
 
 def robot_for(bag: Bag, robot: str | Path | Robot | None) -> Robot:

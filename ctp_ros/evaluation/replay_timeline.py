@@ -26,7 +26,7 @@ class Column:
     time: float
     until: float
     diff: float | None
-    agrees: bool
+    rank: tuple[bool, float, bool]
     belief: dict[int, float]
     chosen: int
     recorded_belief: dict[int, float]
@@ -56,7 +56,7 @@ class Timeline:
     def add(self, step: Step) -> None:
         index = self._index(step.time)
         old = column = self.columns.get(index)
-        if column is None or _rank(step.agrees, step.diff) > _rank(column.agrees, column.diff):
+        if column is None or _rank(step) > column.rank:
             column = self.columns[index] = self._column(step)
             if old:
                 column.time, column.latencies = old.time, old.latencies
@@ -91,7 +91,7 @@ class Timeline:
             time=step.time,
             until=step.time,
             diff=step.diff,
-            agrees=step.agrees is not False,
+            rank=_rank(step),
             belief=_by_behaviour(decision),
             chosen=decision.behaviours[decision.chosen],
             recorded_belief=_by_behaviour(recorded) if recorded else {},
@@ -100,8 +100,9 @@ class Timeline:
         )
 
 
-def _rank(agrees: bool | None, diff: float | None) -> tuple[bool, float]:
-    return agrees is False, -1.0 if diff is None else diff
+def _rank(step: Step) -> tuple[bool, float, bool]:
+    """Among plans that differ by rounding alone, a switch is the one to show."""
+    return step.agrees is False, round(step.diff or 0.0, 5), step.decision.switched
 
 
 def _keep_greatest(greatest: dict[str, float], values: dict[str, float]) -> None:

@@ -14,9 +14,9 @@ from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Collision, Robot
 from ctp_ros.core.settings import Settings, convert_settings
-from ctp_ros.data.bag import Bag
 from ctp_ros.evaluation.replay_sources import (
     model_at,
+    open_bag,
     require_cameras,
     require_model,
     robot_for,
@@ -50,7 +50,7 @@ def plan_launch(arguments: Arguments) -> Graph:
     """Raises at the first thing amiss, before any node starts."""
     if not arguments.bag:
         raise CtpError("Name the bag to play: bag:=PATH.")
-    bag = Bag(arguments.bag)
+    bag = open_bag(arguments.bag)
     robot = _usable_here(robot_for(bag, arguments.robot or None))
     model = arguments.model or str(require_model(bag, model_at(bag, 0.0)[0]))
     contract = read_contract(model)

@@ -220,6 +220,14 @@ def test_the_model_is_found_in_the_bag_and_never_mistaken(model, bag_of, tmp_pat
     assert replay(bag).model == copy
 
 
+def test_a_folder_must_hold_one_bag(messages, bag_of, tmp_path):
+    first = bag_of(messages)
+    assert Replay(tmp_path).bag.path == first
+    bag_of(messages)
+    with pytest.raises(CtpError, match="holds 2 bags"):
+        Replay(tmp_path)
+
+
 def test_part_of_a_bag(model, bag_of):
     bag = bag_of(run_messages(model, 8.0))
     assert [s.time for s in steps(bag, start=6, end=7)] == [
