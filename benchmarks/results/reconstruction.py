@@ -36,7 +36,7 @@ ABLATIONS = {
 
 
 def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
-    """RMS errors in the joints' own units, overall and at closures, and CAT's gap between two rates' codes."""
+    """RMS errors overall and at closures, and the gap between CAT's codes at two rates."""
     config = configure("auto", data=g1.DATA, policy={"representation": "cat", "cat": changes})
     corpus = prepare_corpus(config, data / g1.FOLDER, None, store.folder / "cache")
     contract = describe(corpus)

@@ -1,5 +1,7 @@
 """Image encoders: (B, height, width, 3) pixels from 0 to 255 in, one vector per image out."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -29,9 +31,10 @@ class ImageEncoder(nn.Module):
 
     def __init__(self, name: str, camera: CameraInput, pretrained: bool) -> None:
         super().__init__()
+        mean: tuple[float, ...] = (0.5,) * 3
+        std: tuple[float, ...] = (0.25,) * 3
         if name == "cnn":
             self.backbone: nn.Module = nn.Sequential(_block(3, 24, 4, 4), _block(24, 48, 3, 2))
-            mean, std = (0.5,) * 3, (0.25,) * 3
         else:
             self.backbone = timm = _Timm(name, camera, pretrained)
             mean, std = timm.mean, timm.std
@@ -79,7 +82,9 @@ class _Timm(nn.Module):
         try:
             defaults = timm.models.get_pretrained_cfg(name)
             assert defaults is not None
-            size = {"img_size": (camera.height, camera.width)} if defaults.fixed_input_size else {}
+            size: dict[str, Any] = (
+                {"img_size": (camera.height, camera.width)} if defaults.fixed_input_size else {}
+            )
             self.model = timm.create_model(
                 name, pretrained, features_only=True, out_indices=(-1,), **size
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from ctp_ros.belief.matching import route_cost
 from ctp_ros.core.contract import BeliefSettings, Contract
@@ -39,9 +40,9 @@ class Predictions:
         errors: Floats = np.square((chunks - self.action[lead]) / scales).mean(-1)
         return errors * self.valid[lead]
 
-    def nearest(self, contract: Contract) -> Floats:
+    def nearest(self, contract: Contract) -> NDArray[np.intp]:
         """(N,) the index of the peak nearest to what the demonstrator did."""
-        nearest: Floats = self.errors(self.peaks, contract).sum(-1).argmin(1)
+        nearest: NDArray[np.intp] = self.errors(self.peaks, contract).sum(-1).argmin(1)
         return nearest
 
 

@@ -56,7 +56,7 @@ def step_errors(episodes: list[Predictions], contract: Contract) -> dict[str, Fl
 def write_report(folder: Path, episodes: list[Predictions], contract: Contract) -> dict[str, Any]:
     """Writes report.json and report.html, and returns the figures."""
     errors = step_errors(episodes, contract)
-    nearest = np.concatenate([episode.nearest(contract) for episode in episodes]).astype(int)
+    nearest = np.concatenate([episode.nearest(contract) for episode in episodes])
     use = np.bincount(nearest, minlength=contract.num_peaks) / len(nearest)
     masses = np.concatenate([episode.masses for episode in episodes]).mean(0)
     figures = {

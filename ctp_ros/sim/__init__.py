@@ -2,7 +2,6 @@
 
 import os
 
-# Read when MuJoCo and Mesa load. Extra rasteriser threads only slow images this small.
-os.environ.setdefault("MUJOCO_GL", "egl")
+# Read when Mesa loads. Extra rasteriser threads only slow images this small.
 os.environ.setdefault("LP_NUM_THREADS", "0")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

@@ -1,6 +1,7 @@
 """Offscreen rendering of a MuJoCo scene."""
 
 import weakref
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -30,20 +31,44 @@ class Renderer:
         model.vis.quality.shadowsize = 0 if fast else 2048
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         try:
-            self._renderer = mujoco.Renderer(model, height, width, max_geom=200)
-        except Exception as error:  # Each GL back end has errors of its own.
+            # mujoco.Renderer would use whichever back end the process's first import chose.
+            from mujoco.egl import GLContext
+
+            self._gl = GLContext(width, height)
+            self._gl.make_current()
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        except Exception as error:  # A missing library shows as any of several errors.
             raise CtpError(
                 f"The simulator cannot render ({error}). On Debian or Ubuntu, install "
                 "libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0."
             ) from error
-        weakref.finalize(self, self._renderer.close)  # At exit, before EGL itself shuts down.
-        self._options = mujoco.MjvOption()
+        weakref.finalize(self, _free, self._gl, self._context)  # At exit, before EGL shuts down.
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._model, self._view = model, mujoco.MjrRect(0, 0, width, height)
+        self._scene, self._options = mujoco.MjvScene(model, maxgeom=200), mujoco.MjvOption()
         self._options.flags[mujoco.mjtVisFlag.mjVIS_CONVEXHULL] = fast
         self._options.sitegroup[:] = 0
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
-            self._renderer.scene.flags[flag] = not fast
+            self._scene.flags[flag] = not fast
 
-    def render(self, data: mujoco.MjData, camera: str) -> Pixels:
-        self._renderer.update_scene(data, camera, self._options)
-        pixels: Pixels = self._renderer.render()
-        return pixels
+    def render(self, data: mujoco.MjData, name: str) -> Pixels:
+        camera = mujoco.MjvCamera()
+        camera.type, camera.fixedcamid = (
+            mujoco.mjtCamera.mjCAMERA_FIXED,
+            self._model.camera(name).id,
+        )
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, data, self._options, None, camera, everything, self._scene
+        )
+        pixels = np.empty((self._view.height, self._view.width, 3), np.uint8)
+        self._gl.make_current()
+        mujoco.mjr_render(self._view, self._scene, self._context)
+        mujoco.mjr_readPixels(pixels, None, self._view, self._context)
+        return pixels[::-1].copy()
+
+
+def _free(gl: Any, context: mujoco.MjrContext) -> None:
+    gl.make_current()
+    context.free()
+    gl.free()

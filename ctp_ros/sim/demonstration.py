@@ -56,5 +56,6 @@ def demonstrate(task: AlohaTask, seed: int, mode: str, camera_rate: float) -> De
     outcome = task.judge()
     if outcome is None or outcome.mode != mode:
         return None
-    arrays = (np.array(each) for each in (times, positions, commands, frame_times))
-    return Demonstration(*arrays, frames=frames)  # type: ignore[misc]
+    return Demonstration(
+        np.array(times), np.array(positions), np.array(commands), np.array(frame_times), frames
+    )
