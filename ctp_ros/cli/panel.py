@@ -52,6 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
         window.seek_first_event(playback)
 
     app = window.application(offscreen=arguments.screenshot is not None)
+    if not arguments.screenshot:
+        window.quit_on_signals(app)
     if arguments.theme:
         app.setStyle("Fusion")
         app.setPalette(window.theme_palette(arguments.theme))
@@ -62,6 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.screenshot:
             window.save_screenshot(app, panel, arguments.screenshot.expanduser())
         else:
-            window.run_window(app, panel)
+            panel.show()
+            app.exec()
     finally:
         panel.shutdown()

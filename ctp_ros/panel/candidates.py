@@ -126,7 +126,9 @@ class PathView(Plot):
         theme, (curves, trail, _) = self.theme, arms[int(np.argmax(motion))]
         tail = self.pixels(trail[:1])
         if len(tail) and np.abs(tail - self.pixels(curves[leaders, 0])).max() > 3 * self.line:
-            marks.append(Text((tail[0, 0], tail[0, 1] + 4), "executed", theme.ink, (0.5, 0)))
+            above = float(tail[0, 1] < self.pixels(trail)[:, 1].mean())
+            at = (tail[0, 0], tail[0, 1] + 4 - 8 * above)
+            marks.append(Text(at, "executed", theme.ink, (0.5, above)))
         lines = [(explain_choice(plan), theme.ink), (self.note, theme.muted)]
         for row, (text, colour) in enumerate(lines):
             marks.append(Text((8, row * self.line), self.shorten(text, width - 8), colour, (0, 0)))
@@ -154,9 +156,9 @@ class PathView(Plot):
         """Frames `points`, at one scale on both axes."""
         self._kept = steady(self._kept, points.min(axis=0), points.max(axis=0), self._least)
         size = np.array([width, height])
-        room = np.maximum(size - 3 * self.line, size / 2)  # The rest is for the text.
+        room = np.maximum(size - 4 * self.line, size / 2)  # The rest is for the text.
         half = size / 2 * np.max(np.diff(self._kept, axis=0) / room)
-        centre = self._kept.mean(axis=0)
+        centre = self._kept.mean(axis=0) + half * (0, self.line / height)
         self.frame(tuple(centre - half), tuple(centre + half))
 
     def _tags(self, plan: Plan, curves: Floats, width: float, height: float) -> list[Mark]:

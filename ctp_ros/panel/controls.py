@@ -113,7 +113,9 @@ class Controls(QWidget):
         if isinstance(event, QKeyEvent):
             meant = event.type() != QEvent.Type.KeyRelease and event.key() == Qt.Key.Key_Escape
         elif isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonPress:
-            meant = QApplication.widgetAt(event.globalPos()) is self.estop
+            cover, at = QApplication.activePopupWidget(), event.globalPos()
+            beside = cover is not None and not cover.geometry().contains(at) and self.isVisible()
+            meant = beside and self.estop.rect().contains(self.estop.mapFromGlobal(at))
         else:
             meant = False
         if meant:

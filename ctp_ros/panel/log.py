@@ -36,12 +36,17 @@ class Event:
         return f"{self.kind}: {self.reason}" if self.reason else self.kind
 
 
+def choice_reason(reason: str, switched: bool) -> str:
+    """The decoder says "kept" of its history, even if the masses then outweigh that."""
+    return "outweighed" if switched and reason == "kept" else reason
+
+
 def plan_event(time: float, reason: str, switched: bool, status: Status | None) -> Event | None:
     """The policy also plans while a live robot stands still, and those choices are no events."""
     if status and status.mode == "live" and status.state != "running":
         return None
     if switched:
-        return Event(time, "switch", reason)
+        return Event(time, "switch", choice_reason(reason, switched))
     if reason in RELEASES:
         return Event(time, "release", reason)
     return Event(time, "fork") if reason == "fork" else None

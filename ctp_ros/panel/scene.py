@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from statistics import median
+from statistics import fmean
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ctp_ros.control.signals import STATUS, Status
 from ctp_ros.core.colours import behaviour_name
 from ctp_ros.core.plan import Plan
 from ctp_ros.core.recording import BELIEF, BELIEF_IMAGE, ModelInfo
-from ctp_ros.core.types import Frame, Reason, Trajectory
-from ctp_ros.panel.log import Event, Log, fault_event, plan_event
+from ctp_ros.core.types import Frame, Trajectory
+from ctp_ros.panel.log import Event, Log, choice_reason, fault_event, plan_event
 
 HISTORY = 12.0
 """Seconds of the timeline before now."""
@@ -22,9 +22,10 @@ PAST = 2.0
 STALE = 1.0
 COMMAND_GAP = 0.5
 
-WHY: dict[Reason, str] = {
+WHY: dict[str, str] = {
     "first": "there is no history yet",
     "kept": "it continues the last choice",
+    "outweighed": "its mass outweighs the prior",
     "fork": "the last choice split, and this branch was taken",
     "evidence": "history released: the policy strongly prefers another",
     "ambiguous": "history released: no clear continuation",
@@ -75,13 +76,13 @@ class Scene:
 
     @cached_property
     def period(self) -> float | None:
-        """The usual time between the last plans."""
+        """The mean time between the last plans."""
         steps = [
             (b.stamp - a.stamp) / (b.sequence - a.sequence)
-            for (_, a), (_, b) in pairwise(self.plans[-11:])
+            for (_, a), (_, b) in pairwise(self.plans[-21:])
             if b.sequence > a.sequence and b.stamp > a.stamp
         ]
-        return median(steps) if steps else None
+        return fmean(steps) if steps else None
 
     @property
     def patience(self) -> float:
@@ -171,4 +172,5 @@ def explain_choice(plan: Plan) -> str:
     decision = plan.decision
     name = behaviour_name(decision.behaviours[decision.chosen])
     verb = "Switched to" if decision.switched else "Chose"
-    return f"{verb} {name}: {WHY.get(decision.reason, decision.reason)}"
+    reason = choice_reason(decision.reason, decision.switched)
+    return f"{verb} {name}: {WHY.get(reason, reason)}"

@@ -19,7 +19,7 @@ class BeliefTable(Sheet):
             return []
         theme, decision = self.theme, scene.plan.decision
         count, head = len(decision.belief), self.line + 4
-        row = min((height - head - 6) / count, 2.0 * self.line)
+        row = min((height - head - 6) / count, 3.0 * self.line)
         written = row >= self.line - 3
         cell = min(1.4 * row, 0.3 * width / count)
         gutter = self.text_width("▶ 00 W", bold=True) + 8

@@ -193,7 +193,7 @@ class Panel(QWidget):
         notes = self.playback.notes if self.playback else ()
         self.notice.say(" ".join(filter(None, (self._trouble, scene.notice, *notes))))
         if self.playback:
-            self.recorded.present(scene, f"Recorded in {self.playback.path.resolve().name}.  ")
+            self.recorded.present(scene, f"From the bag '{self.playback.path.resolve().name}'.  ")
         if scene.plan and self.tuning.isVisible() and not (self.link and self.link.waiting):
             self.tuning.present(scene.plan.settings)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from PyQt5.QtCore import QLibraryInfo, Qt
+from PyQt5.QtCore import QLibraryInfo, Qt, QTimer
 from PyQt5.QtGui import QColor, QFont, QPalette
 from PyQt5.QtWidgets import QApplication
 
@@ -65,12 +65,10 @@ def theme_palette(name: str) -> QPalette:
     return palette
 
 
-def run_window(app: QApplication, panel: Panel) -> None:
-    """Until the window closes or a signal comes. The panel's timer lets Python see signals."""
+def quit_on_signals(app: QApplication) -> None:
+    """Also on one that comes before the event loop runs. The panel's timer lets Python see them."""
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: app.quit())
-    panel.show()
-    app.exec()
+        signal.signal(number, lambda *_: QTimer.singleShot(0, app.quit))
 
 
 def seek_first_event(playback: Playback) -> None:

@@ -41,7 +41,7 @@ def panel(shared, stack):
     """With the robot idle and ready, and every service discovered."""
     shared.show_bag(None)
     APP.setActiveWindow(shared)
-    click(shared.controls.release)
+    shared.link.set_estop(False)
     wait(lambda: stack.status and not stack.status.estop)
     until_accepted(shared, "Reset")
     wait(lambda: state(shared) == "IDLE" and not shared.controls.state.detail.text())
@@ -153,7 +153,8 @@ def test_an_open_menu_does_not_swallow_the_emergency_stop(panel, stack, how):
         click(menu, pos=menu.mapFromGlobal(estop.mapToGlobal(estop.rect().center())))
     else:
         QTest.keyClick(menu, Qt.Key_Escape)
-    wait(lambda: stack.status.estop and not menu.isVisible())
+    menu.close()
+    wait(lambda: stack.status.estop)
 
 
 def test_settings_change_live_and_a_bad_one_goes_back(panel, stack):

@@ -13,6 +13,7 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.core.recording import BELIEF, BELIEF_IMAGE, MODEL
 from ctp_ros.data.bag import Bag
 from ctp_ros.panel.playback import Playback
+from ctp_ros.panel.scene import explain_choice
 
 MESSAGES = episode()
 EVERYTHING = ("fork", "switch", "fault")
@@ -115,6 +116,13 @@ def test_choices_while_a_live_robot_is_idle_are_no_events(tmp_path, mode, events
     playback = opened(tmp_path, messages)
     playback.work(lambda: True)
     assert len(playback.events) == len(scene_at(playback, 7).events) == events
+
+
+def test_a_switch_with_no_release_is_not_called_kept(tmp_path):
+    plan = next(plans(1))
+    scene = scene_at(opened(tmp_path, [(0, BELIEF, spoilt(plan, reason="kept", switched=True))]), 0)
+    assert [event.label for event in scene.events] == ["switch: outweighed"]
+    assert explain_choice(scene.plan) == "Switched to A: its mass outweighs the prior"
 
 
 def test_a_silence_is_called_stale_and_a_step_crosses_it(tmp_path):

@@ -64,6 +64,14 @@ def test_the_fork_shows_with_nothing_chosen_by_the_user(panel):
     assert in_data(path, chosen.points[-1]) == pytest.approx(tips["left_arm"][:2], abs=1e-3)
     other = max(lines(path, B), key=lambda line: line.width)
     assert abs(other.points[-1, 1] - chosen.points[-1, 1]) > path.box.height() / 3
+    # Its band is as wide as the tip's spread when each joint is drawn from the peak's scale.
+    draws = np.random.default_rng(0).normal(0, 0.2 * 0.1, (2000, len(SIM_JOINTS)))
+    ends = Kinematics(ROBOT).paths(
+        peaks.names, peaks.trajectories[plan.decision.chosen, -1] + draws
+    )
+    band = next(mark for mark in path.marks if isinstance(mark, Area) and mark.colour == A)
+    reach = in_data(path, (0, band.outlines[-1][:, 1].min()))[1] - tips["left_arm"][1]
+    assert reach == pytest.approx(ends["left_arm"][:, 1].std(), rel=0.15)
     red, green, blue = bytes.fromhex(pixel(path, *other.points[20])[1:])
     assert red > green > blue
 
