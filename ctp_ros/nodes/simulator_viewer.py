@@ -34,7 +34,7 @@ def _show(name: str, shared: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.nice(19)
+    os.nice(10)
     task: Any = make_task(name)
     model, data, parent = task.model, task.data, multiprocessing.parent_process()
     window = mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False)

@@ -47,7 +47,8 @@ def test_episodes_in_a_namespace_on_simulated_time_obey_the_operator(tmp_path):
         button = stack.node.create_publisher(Bool, protocol.ESTOP, protocol.LATCHED_QOS)
         report, robot = tmp_path / "report.json", patient_robot(tmp_path)
         launch = stack.launch(robot=robot, use_sim_time=True, episodes=3, seed=4, report=report)
-        assert stack.wait_for_state("running").stamp < 1000 and clock
+        assert stack.wait_for_state("running").stamp < 1000
+        stack.wait(lambda: clock and poses)
         topics = {name for name, _ in stack.node.get_topic_names_and_types()}
         outside = {name for name in topics if not name.startswith("/lab/cell/")}
         assert outside == {"/clock", "/diagnostics", "/parameter_events", "/rosout"}
