@@ -54,12 +54,13 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
 
     demos = demonstrations(store)
     mixed = store.dataset("two_plates_mixed", lambda out: write_mixed(demos, out))
-    flow = configure("two_plates_cat", policy={"head": "flow"})
+    on_mixed = store.model("cat_mixed", configure("two_plates_cat"), mixed)
+    flow = configure(
+        "two_plates_cat", policy={"head": "flow", "cat": {"reuse": str(on_mixed.parent)}}
+    )
     models = {
         "CTP over CAT, 50 Hz demonstrations": "two_plates_cat",
-        "CTP over CAT, 10, 25 and 50 Hz demonstrations": store.model(
-            "cat_mixed", configure("two_plates_cat"), mixed
-        ),
+        "CTP over CAT, 10, 25 and 50 Hz demonstrations": on_mixed,
         "Flow over CAT, 10 steps": store.model("cat_flow", flow, demos),
     }
     header = ("Policy", "Parameters", "Success", "Left / right")

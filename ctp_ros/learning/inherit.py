@@ -23,7 +23,8 @@ def inherit_network(config: Config, parent: Run) -> Config:
         actions=contract.action_names,
         image_width=parent.config.data.image_width,
     )
-    return replace(config, data=data, policy=pinned)
+    # The peaks already have their roles, which soft responsibilities would blur.
+    return replace(config, data=data, policy=pinned, training=replace(config.training, anneal=0))
 
 
 def inherit_cat(config: Config, parent: Run) -> Config:

@@ -77,7 +77,7 @@ class Avoiding:
     def reset(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
         self._desired: Floats = self._rng.normal(START, START_NOISE)
-        self._target = self._desired
+        self._target: Floats = self._desired
         self.path: list[Floats] = [self._desired] * 2
 
     def positions(self) -> Floats:
