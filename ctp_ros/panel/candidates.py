@@ -177,6 +177,8 @@ class PathView(Plot):
             box = np.array([half, tall / 2])
             x, y = (x, y) + heading / np.abs(heading / (box + 10)).max()
             x, y = np.clip((x, y), (half, 1.5 * tall), (width, height - tall) - box)
+            if np.all(np.abs(curves[peak, -1] - (x, y)) < box):  # An edge pushed it onto the dot.
+                y += 1.3 * tall * (1 if y < height / 3 else -1)
             while any(abs(x - u) < half + w and abs(y - v) < tall for u, v, w in taken):
                 y += tall
             taken.append((x, y, half))
