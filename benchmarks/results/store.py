@@ -16,6 +16,7 @@ from benchmarks.results.averaging import AveragingAgent
 from benchmarks.results.probes import Probe
 from ctp_ros.evaluation.rollout import Rollout, Timing
 from ctp_ros.learning.config import Config, load_config
+from ctp_ros.learning.pipeline import train
 from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.session import Session
 from ctp_ros.sim.tasks import make_task
@@ -72,8 +73,6 @@ class Store:
     def model(self, name: str, config: Config, data: Path) -> Path:
         model = self.folder / name / "policy.onnx"
         if not model.exists():
-            from ctp_ros.learning.pipeline import train
-
             print(f"Training {name}", file=sys.stderr)
             train(config, data, model.parent, resume=True, cache=self.folder / "cache")
         return model

@@ -8,6 +8,10 @@ import time
 from pathlib import Path
 
 import torch
+
+# Optimisers import this, and with it Triton, on first use. Triton crashes if Mesa has been loaded
+# by then, as it has in a program that rendered its demonstrations.
+import torch._dynamo
 from accelerate import Accelerator
 from msgspec.structs import replace
 from torch.utils.data import DataLoader

@@ -1,5 +1,6 @@
 """Offscreen rendering of a MuJoCo scene."""
 
+import atexit
 import weakref
 from typing import Any
 
@@ -42,7 +43,8 @@ class Renderer:
                 f"The simulator cannot render ({error}). On Debian or Ubuntu, install "
                 "libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0."
             ) from error
-        weakref.finalize(self, _free, self._gl, self._context)  # At exit, before EGL shuts down.
+        # Registered after EGL's own exit handler, so that it runs before that.
+        atexit.register(weakref.finalize(self, _free, self._gl, self._context))
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._model, self._view = model, mujoco.MjrRect(0, 0, width, height)
         self._scene, self._options = mujoco.MjvScene(model, maxgeom=200), mujoco.MjvOption()

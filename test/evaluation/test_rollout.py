@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from tiny import write_model
+
+from ctp_ros.cli.main import COMMANDS, main
+from ctp_ros.evaluation.rollout import Rollout, Timing
+from ctp_ros.runtime.agent import Agent
+from ctp_ros.runtime.session import Session
+from ctp_ros.sim.tasks import make_task
+
+
+def evaluate(capsys, line):
+    assert main(["eval", "--json", *line.split()]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_shipped_model_uses_both_plates(capsys):
+    result = evaluate(capsys, "two_plates --episodes 8")
+    assert result["success_rate"] == 1
+    assert min(result["modes"].values()) >= 1
+
+
+def test_after_the_grasp_one_state_has_a_peak_for_each_plate():
+    task, forks = make_task("two_plates"), []
+
+    def watch(decision):
+        if decision and 0.03 < task.cube[2] < 0.06 and task.cube[1] < 0.56:
+            forks.append((decision.peaks, task.positions()[[6, 13]].argmin()))
+
+    Rollout(Agent(Session("two_plates")), task, Timing()).run(0, watch)
+    peaks, arm = forks[0]
+    reached = {}
+    for trajectory, mass in zip(peaks.trajectories, peaks.masses, strict=True):
+        task.command(trajectory[-1])
+        task.advance(1.0)
+        hand = task.data.body(f"vx300s_{('left', 'right')[arm]}/camera_focus").xpos
+        for plate in task.modes:
+            if np.linalg.norm(hand[:2] - task.plate(plate)[:2]) < 0.06:
+                reached[plate] = reached.get(plate, 0) + mass
+    assert reached == pytest.approx({"left": 0.5, "right": 0.5}, abs=0.3)
+
+
+@pytest.mark.parametrize("options", ["--latency 0.15", "--control-rate 16.7 --replan-rate 30"])
+def test_it_bears_with_other_timing(capsys, options):
+    assert evaluate(capsys, f"two_plates --episodes 2 {options}")["success_rate"] == 1
+
+
+def test_push_t_is_scored_filmed_and_repeatable(capsys, tmp_path):
+    result = evaluate(capsys, "pusht --episodes 5")
+    assert result["score"] > 0.914
+    assert result == evaluate(capsys, "pusht --episodes 5")
+    seconds = evaluate(capsys, f"pusht --episodes 1 --video {tmp_path}/a.mp4")[
+        "seconds_per_episode"
+    ]
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "a.mp4")[0] == round(10 * seconds)
+
+
+def test_a_safety_stop_fails_the_episode(capsys, tmp_path):
+    model = write_model(tmp_path / "dive.onnx", joints=("left_shoulder",), cameras=(), speed=0.4)
+    result = evaluate(capsys, f"{model} --task two_plates --episodes 1 --forks likeliest")
+    assert result["success_rate"] == 0
+    assert "too close" in next(iter(result["faults"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("two_plates --task two_plate", "Did you mean 'two_plates'"),
+        ("two_plates --task pusht", "Choose another model"),
+        ("pusht --task two_plates", "state_0"),
+        ("two_plates --replan-rate 0.5", "Replan at"),
+        ("two_plates --control-rate 0", "control_rate"),
+        ("pusht --control-rate 20", "defined at 10 Hz"),
+    ],
+)
+def test_bad_requests_get_one_message(capsys, line, message):
+    assert main(["eval", *line.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_evaluation_imports_neither_torch_nor_ros_and_help_not_even_numpy():
+    def imported(*commands):
+        code = "import sys, contextlib; from ctp_ros.cli.main import main\n"
+        code += (
+            f"for line in {commands}:\n  with contextlib.suppress(SystemExit): main(line.split())\n"
+        )
+        code += "print(*sys.modules)"
+        return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+    assert {"torch", "rclpy"}.isdisjoint(imported("eval two_plates --episodes 1"))
+    words = imported(*(f"{command} --help" for command in COMMANDS))
+    assert "numpy" not in words
+    assert words.count("example:") == len(COMMANDS)
