@@ -4,8 +4,10 @@ import argparse
 import sys
 from dataclasses import asdict
 from functools import partial
+from typing import get_args
 
 from ctp_ros.cli.output import add_json_option, print_result
+from ctp_ros.core.choices import Provider
 from ctp_ros.core.errors import CtpError
 
 EXAMPLE = "ctp doctor policy.onnx --robot my_robot.yaml"
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", nargs="?", default="two_plates", help="a .onnx file, or a shipped model's name")
     add("--robot", default="sim", help="a robot file, or a shipped one's name; default: sim")
     add("--namespace", default="", help="the namespace of relative topic names")
-    add("--provider", choices=["auto", "tensorrt", "cuda", "cpu"], default="auto")
+    add("--provider", choices=get_args(Provider), default="auto")
     add("--replan-rate", type=float, metavar="HZ", help="default: the model's")
     add("--seconds", type=float, default=3.0, help="how long to listen; default: %(default)s")
     add_json_option(parser)

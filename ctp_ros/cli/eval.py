@@ -4,9 +4,11 @@ import argparse
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import get_args
 
 from ctp_ros.cli import numbers
 from ctp_ros.cli.output import add_json_option, print_result
+from ctp_ros.core.choices import Decoder, Forks, Provider
 from ctp_ros.core.errors import CtpError
 
 EXAMPLE = "ctp eval two_plates --episodes 100 --json"
@@ -18,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", help="default: the task that the model is named after")
     add("--episodes", type=numbers.count, default=20, help="default: %(default)s")
     add("--seed", type=numbers.seed, default=0, help="of the first episode; the rest count up")
-    add("--decoder", choices=["etbt", "etbt-paper", "argmax"], help="default: the model's")
-    add("--forks", choices=["sample", "likeliest"], help="default: the model's")
+    add("--decoder", choices=get_args(Decoder), help="default: the model's")
+    add("--forks", choices=get_args(Forks), help="default: the model's")
     add("--replan-rate", type=float, metavar="HZ", help="default: the model's")
     add("--control-rate", type=float, metavar="HZ", help="default: the task's")
     add("--latency", type=float, default=0.0, metavar="S", help="delay every chunk by this")
-    add("--provider", choices=["auto", "tensorrt", "cuda", "cpu"], default="auto")
+    add("--provider", choices=get_args(Provider), default="auto")
     add("--video", type=Path, metavar="FILE", help="film the episodes to a new .mp4 or .gif")
     add_json_option(parser)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from ctp_ros.cli.output import add_json_option, print_result
-from ctp_ros.core.contract import Decoder, Forks
+from ctp_ros.core.choices import Decoder, Forks
 from ctp_ros.core.errors import CtpError
 
 EXAMPLE = "ctp replay runs/monday --report monday.html"

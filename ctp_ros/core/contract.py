@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ctp_ros.core.choices import Decoder, Forks
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.settings import (
     Count,
@@ -29,9 +30,6 @@ GRIPPER_WEIGHT = 0.5
 # The name of a continuous model's one free dimension.
 POINTS = "points"
 OUTPUTS = ("trajectories", "masses", "scales")
-
-Decoder = Literal["etbt", "etbt-paper", "argmax"]
-Forks = Literal["sample", "likeliest"]
 
 
 class Channel(Settings, frozen=True):

@@ -12,7 +12,8 @@ import msgspec
 import numpy as np
 
 from ctp_ros.control.signals import CHUNK, STATUS, Status, read_signal
-from ctp_ros.core.contract import BeliefSettings, Decoder, Forks
+from ctp_ros.core.choices import Decoder, Forks
+from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.plan import Plan, plan_from_message
 from ctp_ros.core.recording import BELIEF, DROPS, MODEL, read_model_info

@@ -1,13 +1,14 @@
 """The parameters of policy_node, beside those of `BeliefSettings`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
+from ctp_ros.core import choices
 from ctp_ros.core.settings import NonNegative, Positive, Settings
 from ctp_ros.nodes.parameters import about
 
-Provider = Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], about("Where inference runs.")]
+Provider = Annotated[choices.Provider, about("Where inference runs.")]
 ReplanRate = Annotated[NonNegative, about("Replans per second. 0: the model's own rate.")]
 Seed = Annotated[int, Meta(ge=0, lt=2**62)]
 

@@ -3,15 +3,16 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from ctp_ros.core.choices import Provider
 from ctp_ros.core.contract import POINTS
 from ctp_ros.core.errors import CtpError, suggest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, on import.
 import onnxruntime as ort
 
-PROVIDERS = ("auto", "tensorrt", "cuda", "cpu")
+PROVIDERS = get_args(Provider)
 _NAMES = {
     "tensorrt": "TensorrtExecutionProvider",
     "cuda": "CUDAExecutionProvider",

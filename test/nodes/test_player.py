@@ -72,7 +72,7 @@ def test_a_robot_with_no_adapters_plans_to_the_end_of_the_bag(tmp_path):
     model = write_model(tmp_path / "policy.onnx", ("a", "b"), cameras=())
     with Stack(tmp_path) as stack:
         plans = stack.listen(BELIEF, DiagnosticArray, plan_from_message)
-        launch = stack.launch("replay.launch.py", bag=tmp_path / "bag", model=model, rate=4)
+        launch = stack.launch("replay.launch.py", bag=tmp_path / "bag", model=model)
         assert launch.wait() == 0, launch.log
     assert plans[-1].stamp > 3.5
 

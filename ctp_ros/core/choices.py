@@ -1,0 +1,7 @@
+"""The named options that users choose from. It imports nothing, so that `ctp --help` is quick."""
+
+from typing import Literal
+
+Decoder = Literal["etbt", "etbt-paper", "argmax"]
+Forks = Literal["sample", "likeliest"]
+Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
