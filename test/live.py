@@ -111,7 +111,7 @@ class Stack:
 
     def __init__(self, folder, namespace=""):
         self.folder, self.namespace, self.processes = Path(folder), namespace, []
-        self._claim = dds.claim_free_domain(random.sample(range(20, 70), 50), "test")
+        self._claim = dds.claim_free_domain(random.sample(range(20, 70), 50), dds.HOSTING)
         self.domain = self._claim.domain
         self._rmw = get_rmw_implementation_identifier()
         # This process's node stays on loopback too, however pytest was started.

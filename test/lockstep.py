@@ -27,6 +27,7 @@ class Rig:
     Attributes:
         silent: Inputs that have stopped: "joints", "camera", "heartbeat", "chunks".
         stuck: The joints that do not move.
+        sag: How far from its command each joint comes to rest.
         skew: The controller's clock less the sensors'.
     """
 
@@ -38,6 +39,7 @@ class Rig:
         self.path, self.period, self.lag = path, 1 / rate, lag
         self.measured = np.array(pose, float)
         self.stuck = np.zeros(len(NAMES), bool)
+        self.sag = np.zeros(len(NAMES))
         self.silent, self.problem, self.skew = set(), "", skew
         self.start_range = dict(zip(NAMES, zip(pose, pose, strict=True), strict=True))
         self.time = self.began = self.camera = self.planned = 100.0
@@ -89,7 +91,9 @@ class Rig:
             self.commands.append(command := self.controller.tick(*self.now))
             if command.active:
                 share = 1 - np.exp(-self.period / self.lag) if self.lag else 1.0
-                self.measured += share * (command.positions - self.measured) * ~self.stuck
+                self.measured += (
+                    share * (command.positions + self.sag - self.measured) * ~self.stuck
+                )
             self.time += self.period
         return self
 

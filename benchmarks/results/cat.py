@@ -61,7 +61,7 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
     models = {
         "CTP over CAT, 50 Hz demonstrations": "two_plates_cat",
         "CTP over CAT, 10, 25 and 50 Hz demonstrations": on_mixed,
-        "Flow over CAT, 10 steps": store.model("cat_flow", flow, demos),
+        "Flow over the same CAT and data, 10 steps": store.model("cat_flow", flow, mixed),
     }
     header = ("Policy", "Parameters", "Success", "Left / right")
     yield "cat-policies", table(header, (row(*item) for item in models.items()))

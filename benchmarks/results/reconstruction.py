@@ -48,9 +48,9 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
     transform = Transform(contract, config.policy)
     stored = transform.encode(batch["action"], batch["state"])[batch["valid"].all(1)]
 
-    def at(rate: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def at(rate: int, source: torch.Tensor = stored) -> tuple[torch.Tensor, torch.Tensor]:
         times = torch.arange(rate + 1) / rate
-        return resample(stored, torch.tensor(contract.chunk_offsets).float(), times), times
+        return resample(source, torch.tensor(contract.chunk_offsets).float(), times), times
 
     chunks, times = at(RATE)
     scales = contract.action_scales[0]
@@ -64,6 +64,10 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
     def fitted(basis: np.ndarray) -> list[float]:
         return errors(basis @ np.linalg.pinv(basis) @ chunks.numpy())
 
+    seen = to_tensors(corpus.windows.read(corpus.windows.indices(corpus.training)[::5]))
+    known = at(RATE, transform.encode(seen["action"], seen["state"]))[0].flatten(1)
+    flat, mean = chunks.flatten(1), known.mean(0)
+    axes = torch.linalg.eigh(known.T.cov()).eigenvectors[:, -cat.shape[0] * cat.shape[1] :]
     size = cat.shape[0]
     degree = min(3, size - 1)
     knots = np.pad(np.linspace(0, 1, size - degree + 1), degree, "edge")
@@ -72,6 +76,9 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
         "CAT": errors(cat.decode(cat.encode(chunks, times), times).numpy()),
         "DCT": fitted(idct(np.eye(RATE + 1), axis=0)[:, :size]),
         "B-spline": fitted(BSpline.design_matrix(times.numpy(), knots, degree).toarray()),
+        "PCA over joints and time": errors(
+            (mean + (flat - mean) @ axes @ axes.T).view_as(chunks).numpy()
+        ),
         "gap": [((slow - fast).norm(dim=1).mean() / torch.pdist(fast).mean()).item()],
     }
 
@@ -85,7 +92,7 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
 
     header = ("Overall", "At hand closures")
     full = result({})
-    rows = [(name, *cells(full[name])) for name in ("CAT", "DCT", "B-spline")]
+    rows = [(name, *cells(full[name])) for name in full if name != "gap"]
     yield "cat-reconstruction", table(("Representation", *header), rows)
 
     results = {name: result(SHORT | changes) for name, changes in ABLATIONS.items()}

@@ -26,7 +26,7 @@ COMMANDS = {
 # The extra that provides each optional top-level module.
 EXTRAS = {
     "cpu": ("onnxruntime",),
-    "sim": ("mujoco", "gym_aloha", "gym_pusht", "gymnasium", "imageio"),
+    "sim": ("mujoco", "gym_aloha", "gym_pusht", "gymnasium", "imageio_ffmpeg"),
     "data": ("av", "h5py", "pyarrow", "zarr"),
     "train": ("torch", "timm", "onnx", "accelerate", "safetensors", "matplotlib", "tensorboard"),
     "panel": ("PyQt5", "pyqtgraph"),

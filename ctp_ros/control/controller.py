@@ -69,6 +69,11 @@ class Controller:
         return self.state in ("running", "homing")
 
     @property
+    def gripping(self) -> bool:
+        """Whether a chunk has said what the grippers should do. Until then they are best left."""
+        return self._chunk is not None
+
+    @property
     def moving(self) -> bool:
         """Whether the command has yet to come to rest where the arms are."""
         return self.following or (self.active and not self._mover.settled)
@@ -127,6 +132,8 @@ class Controller:
         return None
 
     def set_estop(self, pressed: bool) -> None:
+        if pressed and not self._estop and self.fault and self.fault.cause != "tracking":
+            self._mover.begin_hold("estop")
         self._estop = pressed
         if pressed:
             self.trip(Fault("estop", "The emergency stop was pressed."))
@@ -152,7 +159,7 @@ class Controller:
         """Brakes, and goes idle."""
         if self.following:
             self.state = "stopping"
-            self._mover.begin_hold(yielding=False)
+            self._mover.begin_hold()
 
     def reset(self) -> None:
         """Stops, clears a fault, and has the policy forget its belief."""
@@ -168,7 +175,7 @@ class Controller:
         """Latches the first fault, and brakes."""
         if fault and not self.fault:
             self.fault, self.state = fault, "fault"
-            self._mover.begin_hold(yielding=fault.cause == "tracking")
+            self._mover.begin_hold(fault.cause)
 
     def tick(self, now: float, clock: float | None = None) -> Command:
         """Advances by one period."""

@@ -151,7 +151,7 @@ class Policy:
             return Fault(
                 "sender",
                 "A second publisher is on the ctp topics, such as a played bag or another launch. "
-                "It was refused. End it, or give it another namespace.",
+                "It was refused. End it.",
             )
         if not self._alive(now):
             return Fault(

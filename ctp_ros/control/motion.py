@@ -7,6 +7,7 @@ import numpy as np
 from ctp_ros.control.inputs import Joints
 from ctp_ros.control.limits import JointLimits, Limiter
 from ctp_ros.control.pursuit import Pursuit
+from ctp_ros.control.yielding import HOLD_SHARE, Yielding
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.types import Floats, Trajectory
 
@@ -14,8 +15,6 @@ from ctp_ros.core.types import Floats, Trajectory
 LONGEST_STEP = 0.01
 # Seconds that a lagging arm is given to reach a command at rest.
 SETTLE = 0.25
-# The share of the tracking limit by which an arm may differ from a command at rest.
-HOLD_SHARE = 1 / 3
 # The share of its range by which a gripper must have moved to count as having let go.
 REGRIP_SHARE = 0.1
 ARRIVED = 1e-4
@@ -35,7 +34,7 @@ class Mover:
             self._guard = Guard(robot, limits, joints)
         self._slack = np.where(limits.arm, HOLD_SHARE * limits.tracking, np.inf)
         self._last_measured: Floats | None = None
-        self.begin_hold(yielding=False)
+        self.begin_hold()
 
     @property
     def positions(self) -> Floats:
@@ -88,24 +87,23 @@ class Mover:
             self._limiter.step(np.clip(gap / seconds, -most, most), step, self._guard)
         return bool(np.abs(pose - self.positions).max() < ARRIVED)
 
-    def begin_hold(self, yielding: bool) -> None:
-        """Args: yielding: Whether to give way to the measured pose as soon as braking ends."""
+    def begin_hold(self, cause: str = "") -> None:
+        """Args: cause: That of the fault, if there is one."""
         self.settled = False
-        self._yielding = yielding
+        self._pressing = cause == "tracking"
+        self._yielding = Yielding(self._limits, wary=cause in ("tracking", "estop"))
         self._rested = 0.0
         self._refuge: Floats | None = None
         self._clear()
 
     def hold(self, period: float, trusted: bool) -> None:
-        """Brakes and holds. An arm that is not at its command gets the command brought to it.
-
-        So a blocked arm stops pressing, and one moved while unpowered does not lunge back.
+        """Brakes and holds, giving way to an arm that does not follow.
 
         Args:
             trusted: Whether the measured positions are fresh, and answer to the commands.
         """
         limiter, measured = self._limiter, self._joints.positions
-        self._last_measured = measured.copy()
+        self._last_measured = np.where(self._limits.arm & (not trusted), np.nan, measured)
         if self._refuge is not None:
             count, step = _divide(period)
             for _ in range(count):
@@ -115,15 +113,13 @@ class Mover:
             return
         limiter.brake(period)
         self._rested = self._rested + period if limiter.at_rest else 0.0
-        if not limiter.at_rest or (self._rested < SETTLE and not self._yielding):
-            return
-        reachable = self._limits.clip(measured)
-        slack = self._slack / 4 if self._yielding else self._slack
-        away = trusted & (np.abs(reachable - self.positions) > slack)
-        self.settled = not away.any() and not self._yielding
-        self._yielding = False
-        if away.any():
-            self._refuge, self._rested = np.where(away, reachable, self.positions), 0.0
+        if limiter.at_rest and self._pressing and trusted:
+            self._refuge, self._pressing = self._yielding.release(self.positions, measured), False
+        elif self._rested >= SETTLE:
+            self._refuge = self._yielding.next_pose(self.positions, measured) if trusted else None
+            self.settled = self._refuge is None
+        if self._refuge is not None:
+            self._rested = 0.0
 
     def _clear(self) -> None:
         if self._guard:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ctp_ros.core.robot import Joint, Robot
 
 # Radians by which an arm's joint may rest outside its position limits.
-LIMIT_SLACK = 0.05
+LIMIT_SLACK = 0.02
 
 
 def per_radian(joint: Joint) -> float:

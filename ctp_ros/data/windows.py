@@ -1,10 +1,11 @@
 """Training windows: an observation and the chunk that followed it, decoded once to disk."""
 
+import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,9 @@ Records = NDArray[np.void]
 
 # Faster joints add windows that are nearly copies.
 MAX_WINDOW_RATE = 50.0
-# A stream that is silent for longer has a hole, which interpolation must not paper over.
-MAX_GAP = 0.25
+# A stream that is silent for longer, in seconds and in periods, has a hole, which interpolation
+# must not paper over.
+MAX_GAP, MAX_GAP_PERIODS = 0.25, 2.5
 
 
 def record_type(contract: Contract) -> np.dtype[Any]:
@@ -48,7 +50,9 @@ def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
     for times in (state.times, action.times):
         stamps = stamps[_covered(times, stamps)]
     for video in videos[1:]:
-        stamps = stamps[np.abs(video.times[_nearest(video.times, stamps)] - stamps) <= MAX_GAP / 2]
+        stamps = stamps[
+            np.abs(video.times[_nearest(video.times, stamps)] - stamps) <= _max_gap(video.times) / 2
+        ]
     streams = [_pick(video.frames(), _nearest(video.times, stamps)) for video in videos]
     for first in range(0, len(stamps), 64):
         at = stamps[first : first + 64, None]
@@ -60,7 +64,10 @@ def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
         records["valid"] = _covered(action.times, at + contract.chunk_offsets)
         for index, (camera, stream) in enumerate(zip(contract.cameras, streams, strict=True)):
             for row in range(len(at)):
-                records[f"image_{index}"][row] = prepare_image(next(stream), camera)
+                try:
+                    records[f"image_{index}"][row] = prepare_image(next(stream), camera)
+                except CtpError as error:
+                    raise CtpError(f"In {episode.name}: {error}") from None
         yield records
 
 
@@ -81,10 +88,17 @@ def _nearest(times: Floats, at: Floats) -> NDArray[np.intp]:
     return np.interp(at, times, np.arange(len(times))).round().astype(np.intp)
 
 
+def _max_gap(times: Floats) -> float:
+    period = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+    return max(MAX_GAP, MAX_GAP_PERIODS * period)
+
+
 def _covered(times: Floats, at: Floats) -> NDArray[np.bool_]:
     """Whether each of `at` is on a sample, or between two that are close together."""
     after = np.searchsorted(times, at).clip(1, len(times) - 1)
-    bridged = (times[after] - times[after - 1] <= MAX_GAP) & (at >= times[0]) & (at <= times[-1])
+    bridged = (
+        (times[after] - times[after - 1] <= _max_gap(times)) & (at >= times[0]) & (at <= times[-1])
+    )
     covered: NDArray[np.bool_] = bridged | (np.abs(times[_nearest(times, at)] - at) < 1e-3)
     return covered
 
@@ -127,22 +141,27 @@ class Windows:
 def cache_windows(path: Path, episodes: Iterable[Episode], contract: Contract) -> Windows:
     """Writes the episodes' windows to `path`, unless a finished file is already there."""
     index = path.with_suffix(".npy")
-    if not (index.exists() and path.exists()):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        index.unlink(missing_ok=True)
-        bounds = [0]
-        with path.open("wb") as file:
-            for episode in episodes:
-                count = 0
-                for records in episode_windows(episode, contract):
-                    file.write(records.view(np.uint8).data)
-                    count += len(records)
-                if not count:
-                    raise CtpError(
-                        f"In {episode.name}, the joints, actions and cameras never overlap in "
-                        "time. Check their clocks, or leave it out with 'data.episodes'."
-                    )
-                bounds.append(bounds[-1] + count)
-        np.save(path.with_suffix(".partial.npy"), bounds)
-        path.with_suffix(".partial.npy").replace(index)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # Runs may share a cache.
+        if not (index.exists() and path.stat().st_size):
+            index.unlink(missing_ok=True)
+            file.truncate(0)
+            bounds = np.cumsum([0, *(_write(file, episode, contract) for episode in episodes)])
+            file.flush()
+            np.save(path.with_suffix(".partial.npy"), bounds)
+            path.with_suffix(".partial.npy").replace(index)
     return Windows(path, record_type(contract), np.load(index))
+
+
+def _write(file: BinaryIO, episode: Episode, contract: Contract) -> int:
+    count = 0
+    for records in episode_windows(episode, contract):
+        file.write(records.view(np.uint8).data)
+        count += len(records)
+    if not count:
+        raise CtpError(
+            f"In {episode.name}, the joints, actions and cameras never overlap in time. "
+            "Check their clocks, or leave it out with 'data.episodes'."
+        )
+    return count

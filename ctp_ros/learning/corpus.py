@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,16 @@ def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path)
 
     first = _complete(dataset.episodes[chosen[0]](), cameras)
     layout = _layout(config, dataset, first, cameras)
-    key = _fingerprint(data, [layout, robot, list(chosen), config.data.rate, aligned or None])
+    key = _fingerprint(
+        data,
+        [
+            layout,
+            robot and (robot.groups, robot.cameras),
+            list(chosen),
+            config.data.rate,
+            aligned or None,
+        ],
+    )
     windows = cache_windows(cache / f"{key}.windows", episodes(), layout)
 
     order = np.random.default_rng(config.data.split).permutation(len(chosen))
@@ -111,9 +121,9 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
 
     if len(first.action.times) < 2:
         raise CtpError(f"{first.name} has one action only. Leave it out with 'data.episodes'.")
-    data_rate = round(1 / float(np.median(np.diff(first.action.times))), 1)
+    data_rate = float(f"{1 / np.median(np.diff(first.action.times)):.3g}")
     policy = config.policy
-    rate = policy.rate or data_rate / float(np.ceil(data_rate / MAX_MODEL_RATE - 0.05))
+    rate = policy.rate or data_rate / max(1.0, float(np.ceil(data_rate / MAX_MODEL_RATE - 0.05)))
     horizon = policy.horizon or max(2, round(CHUNK_SECONDS * rate) + 1)
     continuous = policy.representation == "cat"
     if continuous:  # Windows are stored densely, and resampled from there.
@@ -139,8 +149,17 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
     )
 
 
+def same_data(windows: Path, other: Path) -> bool:
+    """Whether two caches are of one data set, which may have been moved or copied in between."""
+    return windows.name.partition("-")[0] == other.name.partition("-")[0]
+
+
 def _fingerprint(data: Path, settings: list[object]) -> str:
-    """Changes with any file of the data set, or any setting that shapes the windows."""
+    """A digest of the settings and the files' names and sizes, then one of where and when."""
     files = sorted(data.rglob("*")) if data.is_dir() else [data]
-    stats = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
-    return hashlib.sha256(msgspec.json.encode([stats, settings])).hexdigest()[:16]
+    names = {file: file.relative_to(data).as_posix() for file in files if file.is_file()}
+    stats = {name: file.stat() for file, name in names.items() if not re.search(r"(^|/)\.\w", name)}
+    lasting = [settings, {name: stat.st_size for name, stat in stats.items()}]
+    passing = [str(data.resolve()), [stat.st_mtime_ns for stat in stats.values()]]
+    digests = (hashlib.sha256(msgspec.json.encode(part)) for part in (lasting, passing))
+    return "-".join(digest.hexdigest()[:12] for digest in digests)

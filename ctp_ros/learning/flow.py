@@ -43,9 +43,11 @@ class FlowHead(nn.Module):
         return end.float().view_as(code)
 
     def loss(self, context: Tensor, codes: Tensor) -> Tensor:
-        """The mean squared error of the velocity."""
+        """(B,) mean squared errors of the velocity."""
         context, codes = context.repeat(DRAWS, 1), codes.float().repeat(DRAWS, 1, 1)
         time = torch.rand(len(codes), 1, device=codes.device)
         between = torch.randn_like(codes).lerp(codes, time[..., None])
         error = (self.destination(context, between, time) - codes).flatten(1)
-        return (error / (1 - time).clamp(min=MIN_REMAINING)).square().mean()
+        return (
+            (error / (1 - time).clamp(min=MIN_REMAINING)).square().mean(1).view(DRAWS, -1).mean(0)
+        )

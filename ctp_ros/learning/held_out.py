@@ -48,18 +48,24 @@ class Predictions:
 
 @torch.no_grad()
 def predict(policy: Policy, contract: Contract, corpus: Corpus) -> list[Predictions]:
-    """Predictions for the held-out episodes, as far as `MAX_WINDOWS` go."""
-    budget, episodes = MAX_WINDOWS, []
-    for episode in corpus.held_out:
-        indices = corpus.windows.indices([episode])[:budget]
+    """Predictions for the held-out episodes, thinned to about `MAX_WINDOWS` in all.
+
+    Windows stay close enough together to be paired, so of a large set only some episodes are used.
+    """
+    everything = corpus.windows.indices(corpus.held_out)
+    times = corpus.windows.read(everything[:50], images=False)["time"]
+    most = PAIR_LAG * contract.duration / max(np.median(np.diff(times, prepend=times[0])), 1e-3)
+    stride = int(np.clip(len(everything) / MAX_WINDOWS, 1, max(1, most)))
+    skip = -(-len(everything) // (2 * stride * MAX_WINDOWS))
+    episodes = []
+    for episode in corpus.held_out[::skip]:
+        indices = corpus.windows.indices([episode])[::stride]
         rows = []
         for first in range(0, len(indices), 64):
             batch = to_tensors(corpus.windows.read(indices[first : first + 64]))
             kept = [batch[name] for name in ("time", "state", "action", "previous", "valid")]
             rows.append([*kept, *policy(*graph_inputs(batch, contract, first))[:2]])
         episodes.append(Predictions(*(torch.cat(c).numpy() for c in zip(*rows, strict=True))))
-        if not (budget := budget - len(indices)):
-            break
     return episodes
 
 

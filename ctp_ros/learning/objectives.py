@@ -21,6 +21,12 @@ CAT_LOSS_POINTS = 14
 CODE_NOISE = 0.02
 
 
+def unbroken(valid: Tensor) -> Tensor:
+    """(B,) whether each chunk is without a hole. A code stands for a whole chunk, so single points
+    cannot be masked; past an episode's end the last action holds."""
+    return (valid[:, 1:] <= valid[:, :-1]).all(1)
+
+
 class PolicyObjective(nn.Module):
     """DAPS on a CTP head's decoded peaks, or flow matching on the codes."""
 
@@ -38,7 +44,8 @@ class PolicyObjective(nn.Module):
         context = model.context(state, images)
         target, valid, times = transform.encode(actions, state), batch["valid"], model.times
         if isinstance(model.head, FlowHead):
-            loss = model.head.loss(context, model.representation.encode(target, times))
+            errors = model.head.loss(context, model.representation.encode(target, times))
+            loss = (errors * unbroken(valid)).mean()
             return loss, {"loss/flow": loss}
         if isinstance(model.representation, Cat):
             at = torch.linspace(0, times[-1].item(), CAT_LOSS_POINTS, device=times.device)
@@ -77,7 +84,8 @@ class CatObjective(nn.Module):
         codes = self.model.encode(resample(chunks, stored, into), into)
         rebuilt = self.model.decode(codes + CODE_NOISE * torch.randn_like(codes), out)
         with torch.autocast(state.device.type, enabled=False):
-            error = (rebuilt - resample(chunks, stored, out)).square().sum(2).mean()
+            error = (rebuilt - resample(chunks, stored, out)).square().sum(2).mean(1)
+            error = (error * unbroken(batch["valid"])).mean()
             spread = dispersion(codes)
         figures = {"loss/reconstruction": error, "loss/regulariser": spread}
         return error + self._config.policy.cat.regulariser * spread, figures

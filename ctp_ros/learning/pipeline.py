@@ -1,12 +1,13 @@
 """From demonstrations to policy.onnx: what `ctp train` and `ctp export` do."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from msgspec.structs import replace
 from ruamel.yaml import YAML
 
@@ -18,7 +19,7 @@ from ctp_ros.learning.batches import to_tensors
 from ctp_ros.learning.cat import Cat
 from ctp_ros.learning.checkpoint import FILE_NAME, Run, Tensors, load_checkpoint
 from ctp_ros.learning.config import Config
-from ctp_ros.learning.corpus import Corpus, prepare_corpus
+from ctp_ros.learning.corpus import Corpus, prepare_corpus, same_data
 from ctp_ros.learning.export import export_policy
 from ctp_ros.learning.held_out import calibrate, predict
 from ctp_ros.learning.inherit import inherit_cat, inherit_network, keep_normalisation
@@ -52,21 +53,26 @@ def train(
     """
     if not resume and any((out / name).exists() for name in (FILE_NAME, CAT_FOLDER, "policy.onnx")):
         raise CtpError(f"{out} already holds a run. Add --resume, or choose another --out.")
-    if out.resolve().is_relative_to(data.resolve()):
-        raise CtpError(f"{out} is inside the data set. Choose another --out.")
+    for folder in (out, cache or out):
+        if folder.resolve().is_relative_to(data.resolve()):
+            raise CtpError(f"{folder} is inside the data set. Choose a folder outside it.")
     parent, weights = None, {}
     if fine_tune:
-        parent, tensors = load_checkpoint(fine_tune)
+        parent, tensors = load_policy(fine_tune)
         config, weights = inherit_network(config, parent), tensors["average"]
     elif config.policy.representation == "cat" and config.policy.cat.reuse:
         parent, tensors = load_checkpoint(Path(config.policy.cat.reuse).expanduser() / CAT_FOLDER)
         config, weights = inherit_cat(config, parent), tensors["average"]
-    engine = Accelerator(cpu=not torch.cuda.is_available())
+    # The other processes wait while the first decodes, which may take hours.
+    patience = InitProcessGroupKwargs(timeout=timedelta(days=1))
+    engine = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[patience])
     with engine.main_process_first():
         corpus = prepare_corpus(config, data, robot, cache or out / "cache")
     contract = describe(corpus)
     if parent:
         contract = keep_normalisation(contract, parent.contract, whole=bool(fine_tune))
+    if (out / FILE_NAME).exists():  # Its weights hold only with the normalisation they began with.
+        contract = load_policy(out)[0].contract
     windows = str(corpus.windows.path.resolve())
     run = Run(corpus.config, contract, str(data.resolve()), robot, windows)
 
@@ -100,7 +106,7 @@ def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: A
     tensors: Tensors = {}
     if (folder / FILE_NAME).exists():
         saved, tensors = load_checkpoint(folder)
-        if saved.config != run.config or Path(saved.windows).name != Path(run.windows).name:
+        if saved.config != run.config or not same_data(Path(saved.windows), Path(run.windows)):
             raise CtpError(
                 f"The config or the data differs from what {folder} was started with. Restore it "
                 f"({folder / 'config.yaml'} has the config), or start a new run with --fine-tune."
@@ -110,17 +116,33 @@ def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: A
     if engine.is_main_process:
         folder.mkdir(parents=True, exist_ok=True)
         YAML().dump(msgspec.json.decode(msgspec.json.encode(run.config)), folder / "config.yaml")
-    trainer.train(corpus, folder)
+    try:
+        trainer.train(corpus, folder)
+    except torch.OutOfMemoryError:
+        raise CtpError(
+            "The GPU is out of memory. Lower 'training.batch_size' or 'data.image_width'."
+        ) from None
     engine.wait_for_everyone()
 
 
 def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
     """Exports a run's last checkpoint, finished or not. `data` is for a data set that has moved."""
-    run, _ = load_checkpoint(folder)
+    run, _ = load_policy(folder)
     cache = Path(run.windows).parent if Path(run.windows).exists() else folder / "cache"
-    return _finish(
-        folder, prepare_corpus(run.config, data or Path(run.data), run.robot, cache), out
-    )
+    corpus = prepare_corpus(run.config, data or Path(run.data), run.robot, cache)
+    if not same_data(Path(run.windows), corpus.windows.path):
+        raise CtpError(
+            f"The data has changed since {folder} was trained, so its held-out episodes are lost. "
+            "Give the original with --data."
+        )
+    return _finish(folder, corpus, out)
+
+
+def load_policy(folder: Path) -> tuple[Run, Tensors]:
+    run, tensors = load_checkpoint(folder)
+    if "registers" in tensors["average"]:
+        raise CtpError(f"{folder} holds only a CAT autoencoder. Give the folder above it.")
+    return run, tensors
 
 
 def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:

@@ -33,15 +33,16 @@ def step_errors(episodes: list[Predictions], contract: Contract) -> dict[str, Fl
         return total
 
     def extrapolated(pace: int) -> Floats:
-        def extend(now: Floats, before: Floats) -> Floats:
-            return now[:, None] + pace * steps * (now - before)[:, None]
+        def extend(now: Floats, before: Floats, apart: float = 1) -> Floats:
+            return now[:, None] + pace * steps / apart * (now - before)[:, None]
 
         options = [error(lambda e: extend(e.action[:, 0], e.previous))]
         if set(contract.action_names) <= set(contract.state_names):
             joints = [contract.state_names.index(name) for name in contract.action_names]
+            apart = (contract.history_period or 1 / contract.rate) * contract.rate
             before = max(0, contract.history - 2)
             options.append(
-                error(lambda e: extend(e.state[:, -1, joints], e.state[:, before, joints]))
+                error(lambda e: extend(e.state[:, -1, joints], e.state[:, before, joints], apart))
             )
         return min(options, key=_rms)
 

@@ -13,9 +13,9 @@ from ctp_ros.learning.transform import Transform
 SAMPLE_SIZE = 20_000
 THUMBNAIL_WIDTH = 32
 # An idle joint's noise must not weigh as much as real motion, so no scale is under this share of
-# the largest with the same unit.
+# a busy joint's with the same unit, nor under a least one for its unit.
 IDLE_SHARE = 0.1
-MIN_SCALE = 1e-3
+MIN_SCALES = {"rad": 0.01, "m": 0.002, "fraction": 0.05, "": 0.001}
 
 
 def describe(corpus: Corpus) -> Contract:
@@ -73,8 +73,12 @@ def describe(corpus: Corpus) -> Contract:
 
 def _floored(scales: Floats, channels: tuple[Channel, ...]) -> Floats:
     units = np.array([channel.unit for channel in channels])
-    floors = [IDLE_SHARE * scales[units == unit].max() for unit in units]
-    return np.maximum(scales, np.maximum(floors, MIN_SCALE))
+    floors = np.zeros(len(units))
+    for unit in set(units):
+        # Unknown units may be mixed, and one gripper from 0 to 100 must not drown the arm.
+        busy = np.quantile(scales[units == unit], 1.0 if unit else 0.75, method="lower")
+        floors[units == unit] = max(MIN_SCALES[unit], IDLE_SHARE * busy)
+    return np.maximum(scales, floors)
 
 
 def _with_thumbnail(camera: CameraInput, picture: Floats) -> CameraInput:

@@ -100,6 +100,8 @@ class Wiring:
         low, high = robot.limits(joints[0]).position or (0, 1)
         self.travel = abs(float(self._span[0])) * (high - low)
         self.previous: list[float] | None = None
+        grippers = {n for g in robot.groups.values() if g.kind == "gripper" for n in g.joints}
+        self.only_grippers = grippers.issuperset(joints)
 
     def targets(self, command: Command, period: float) -> Targets:
         positions = (self._zero + self._span * command.positions[self._columns]).tolist()
@@ -130,14 +132,15 @@ class TopicOutput(Output):
     def __init__(self, node: Node, adapter: Adapter, wiring: Wiring) -> None:
         super().__init__(adapter, wiring)
         module, name, self._fields = TOPICS[adapter.type]
-        self._type = _load(module, name, adapter)
-        self._publisher = node.create_publisher(self._type, adapter.topic, COMMAND_QOS)
+        self.type = _load(module, name, adapter)
+        self._publisher = node.create_publisher(self.type, adapter.topic, COMMAND_QOS)
 
     def connected(self) -> bool:
-        return bool(self._publisher.get_subscription_count())
+        # The controller itself is one subscriber, listening for other commanders.
+        return bool(self._publisher.get_subscription_count() > 1)
 
     def send(self, targets: Targets) -> None:
-        self._publisher.publish(self._type(**self._fields(targets, self.adapter)))
+        self._publisher.publish(self.type(**self._fields(targets, self.adapter)))
 
 
 class GripperOutput(Output):

@@ -34,7 +34,7 @@ class Arguments(Settings, frozen=True):
     replan_rate: ReplanRate = 0.0
     decoder: Annotated[str, about("etbt, etbt-paper or argmax. By default the model's.")] = ""
     forks: Annotated[str, about("sample or likeliest. By default the model's.")] = ""
-    instruction: Annotated[str, about("The task in words, for a model that reads them.")] = ""
+    instruction: Annotated[str, about("The task in words. A change resets the belief.")] = ""
     shadow: Annotated[bool, about("Plan and show, but command nothing.")] = False
     speed: Annotated[float, about("The share of full speed, from 0.05 to 1.")] = 1.0
     panel: Annotated[bool, about("Open the belief panel.")] = False
@@ -69,6 +69,11 @@ def plan_launch(arguments: Arguments) -> Graph:
         raise CtpError(
             f"episodes and report are for the simulator, and '{arguments.robot}' is a real robot. "
             f"Leave them out, or simulate it with task:={DEFAULT_TASK}."
+        )
+    if arguments.side == "policy" and (arguments.shadow or arguments.speed != 1):
+        raise CtpError(
+            "shadow and speed act in the controller, and would do nothing here. "
+            "Give them to the launch with side:=robot."
         )
     if arguments.side != "policy":
         control = shared | _controller(arguments, robot)

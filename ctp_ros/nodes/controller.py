@@ -1,6 +1,7 @@
 """controller_node: runs a `Controller` at the control rate, and connects it to the robot."""
 
 import gc
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -26,7 +27,7 @@ from ctp_ros.core.readings import JointMap
 from ctp_ros.core.robot import load_robot
 from ctp_ros.core.settings import Finite, Settings, convert_settings
 from ctp_ros.nodes import protocol
-from ctp_ros.nodes.adapters import create_outputs
+from ctp_ros.nodes.adapters import TopicOutput, create_outputs
 from ctp_ros.nodes.controller_loop import Loop
 from ctp_ros.nodes.controller_report import Reporter
 from ctp_ros.nodes.parameters import about, declare
@@ -34,6 +35,9 @@ from ctp_ros.nodes.process import run_node
 
 NAME = "controller_node"
 EXIT_TIMEOUT = 4.0
+# Seconds in which our own last command may come back, and for which another's is remembered.
+ECHO, COMMANDER_MEMORY = 0.15, 1.0
+LAST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 JOINT_QOS = QoSProfile(depth=40, reliability=ReliabilityPolicy.BEST_EFFORT)
 # No one QoS both matches every publisher and receives a latched message reliably.
 ESTOP_QOS = [
@@ -74,6 +78,8 @@ class ControllerNode(Node):
         self._reporter = Reporter(self)
         self._simulated = bool(self.get_parameter("use_sim_time").value)
         self._ticked = 0.0
+        self._commanded = -math.inf
+        self._commander = (-math.inf, "")
         self._closing = False
 
         self._loop = loop = Loop(self, 1 / controller.rate, self._on_period)
@@ -85,6 +91,10 @@ class ControllerNode(Node):
         loop.subscribe(String, protocol.HEARTBEAT, self._on_heartbeat, protocol.SUBSCRIBE_QOS)
         loop.subscribe(String, protocol.STATUS, self._on_status, protocol.SUBSCRIBE_QOS)
         loop.subscribe(JointTrajectory, protocol.CHUNK, self._on_chunk, protocol.SUBSCRIBE_QOS)
+        for output in self._outputs:
+            if isinstance(output, TopicOutput):
+                topic = output.adapter.topic
+                loop.subscribe(output.type, topic, partial(self._on_driver_topic, topic), LAST_ONLY)
         services: dict[str, Callable[[], None]] = {
             protocol.START: partial(self._begin, controller.start),
             protocol.HOME: partial(self._begin, controller.home),
@@ -126,7 +136,9 @@ class ControllerNode(Node):
         self._ticked = clock
         command = self._controller.tick(now, clock)
         for output in self._outputs:
-            if not command.active:
+            if not command.active or (
+                output.wiring.only_grippers and not self._controller.gripping
+            ):
                 output.pause()
                 continue
             try:
@@ -135,14 +147,21 @@ class ControllerNode(Node):
                 self._controller.trip(Fault("driver", str(error)))
         if command.active:
             self._commands.publish(protocol.command_to_message(command))
+            self._commanded = now
 
     def _status(self) -> Status:
         status = self._controller.status(*self._now())
         if status.state == "idle" and not status.notice:
-            return msgspec.structs.replace(status, notice=self._missing_driver())
+            return msgspec.structs.replace(status, notice=self._driver_problem())
         return status
 
-    def _missing_driver(self) -> str:
+    def _driver_problem(self) -> str:
+        heard, topic = self._commander
+        if time.monotonic() - heard < COMMANDER_MEMORY:
+            return (
+                f"Something else commands {self.resolve_topic_name(topic)}, such as teleoperation "
+                "or another controller. End it first."
+            )
         for output in self._outputs:
             if not output.connected():
                 return (
@@ -150,6 +169,10 @@ class ControllerNode(Node):
                     "Start it, or correct the adapter in the robot file."
                 )
         return ""
+
+    def _on_driver_topic(self, topic: str, _: object) -> None:
+        if (now := time.monotonic()) - self._commanded > ECHO and not self._controller.active:
+            self._commander = (now, topic)
 
     def _on_joints(self, topic: str, message: JointState) -> None:
         now, clock = self._now()
@@ -176,7 +199,7 @@ class ControllerNode(Node):
         self._controller.set_estop(message.data)
 
     def _begin(self, action: Callable[[float, float], None]) -> None:
-        if problem := "The controller is exiting." if self._closing else self._missing_driver():
+        if problem := "The controller is exiting." if self._closing else self._driver_problem():
             raise CtpError(problem)
         action(*self._now())
 

@@ -10,6 +10,8 @@ from ctp_ros.core.share import share_dir
 
 # Above 101, a domain's ports collide with Linux's ephemeral ones.
 SIMULATION_DOMAINS = range(77, 102)
+# The claim of a program that found a domain free, joined it, and launches a simulation there.
+HOSTING = "hosting"
 _FAST_PROFILE, _CYCLONE_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE", "CYCLONEDDS_URI"
 _FAST_OWN = (_FAST_PROFILE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 _PEERS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_SUPER_CLIENT")
@@ -85,9 +87,9 @@ class Claim:
         os.close(self._descriptor)
 
 
-def is_claimed(domain: int) -> bool:
-    """Whether a simulation on this machine holds `domain`."""
-    return f"@ctp_ros/simulation/{domain}\n" in Path("/proc/net/unix").read_text(errors="replace")
+def is_claimed(domain: int, purpose: str = "simulation") -> bool:
+    """Whether a process on this machine holds `domain` for `purpose`."""
+    return f"@ctp_ros/{purpose}/{domain}\n" in Path("/proc/net/unix").read_text(errors="replace")
 
 
 def domains_in_use() -> set[int]:

@@ -119,6 +119,11 @@ def _claim(domain: int, own_domain: int) -> dds.Claim:
         return dds.claim_free_domain(d for d in dds.SIMULATION_DOMAINS if d != own_domain)
     if dds.is_claimed(domain):
         raise CtpError(f"Another simulation uses ROS domain {domain}. Choose another.")
+    if domain in {own_domain, *dds.domains_in_use()} and not dds.is_claimed(domain, dds.HOSTING):
+        raise CtpError(
+            f"ROS domain {domain} is yours or is in use, so this run could reach a real robot. "
+            "Choose another sim_domain, and join it once the run has started."
+        )
     return dds.Claim(domain)
 
 

@@ -15,13 +15,15 @@ from rclpy.signals import SignalHandlerOptions
 from ctp_ros.core.errors import CtpError
 
 REFUSED = 2
+# SIGHUP comes when a terminal closes or ssh drops.
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_node(name: str, make: Callable[[threading.Event], Node]) -> None:
     """Spins the node that `make` builds, until a signal or the node sets the event it is given."""
     ending = threading.Event()
     # rclpy's own handlers would shut the context down under a thread that is publishing.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in ENDING_SIGNALS:
         signal.signal(number, lambda *_: ending.set())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     executor, node = SingleThreadedExecutor(), None
@@ -35,7 +37,7 @@ def run_node(name: str, make: Callable[[threading.Event], Node]) -> None:
         get_logger(name).fatal(str(error))
         sys.exit(REFUSED)
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in ENDING_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         if node is not None:
             node.destroy_node()

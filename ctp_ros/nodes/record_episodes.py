@@ -27,7 +27,7 @@ from ctp_ros.nodes.record_taps import Taps, robot_topics, tap_setting
 
 NAME = "ctp_record"
 # Readers of data sets pass over hidden folders, so only a kept episode is trained on.
-UNFINISHED = ".unfinished"
+UNFINISHED, DISCARDED = ".unfinished", ".discarded"
 # Enough to hear a slow publisher that shares its topic with a fast one.
 RECENT_JOINTS, RECENT_FRAMES = 200, 3
 DISCOVERY_SECONDS = 3.0
@@ -76,7 +76,7 @@ class EpisodeRecorder(Node):
             for topic, kind in topics.items()
         }
         Taps(self, topics, self._take, self._lose)
-        tap_setting(self, INSTRUCTION_TOPIC, String, self._take_instruction)
+        tap_setting(self, INSTRUCTION_TOPIC, String, self._take_instruction, repeats=True)
         for action in self.start, self.keep, self.discard:
             name = f"ctp/record/{action.__name__}"
             self.create_service(Trigger, name, partial(self._serve, action))
@@ -123,9 +123,10 @@ class EpisodeRecorder(Node):
 
     def discard(self) -> str:
         path = self._finish().writer.folder
-        shutil.rmtree(path)
+        shutil.rmtree(self._folder / DISCARDED, ignore_errors=True)
+        path.rename(self._folder / DISCARDED)
         self.discarded += 1
-        return f"Discarded {path.name}."
+        return f"Discarded {path.name}. It stays in {DISCARDED} until the next discard."
 
     def attempt(self, action: Callable[[], str]) -> tuple[bool, str]:
         """Runs `start`, `keep` or `discard`, and tells the operator how it went."""
@@ -169,8 +170,9 @@ class EpisodeRecorder(Node):
             self._queue.note_loss(topic, count)
 
     def _take_instruction(self, topic: str, kind: str, data: bytes) -> None:
-        self.instruction = Message(0, topic, kind, data).decode().data
-        self._say(f"The next episodes are labelled {self.instruction!r}.")
+        old, self.instruction = self.instruction, Message(0, topic, kind, data).decode().data
+        if self.instruction != old:
+            self._say(f"The next episodes are labelled {self.instruction!r}.")
 
     def _watch(self) -> None:
         silent = silent_topics(self._recent, time.monotonic_ns())

@@ -5,6 +5,7 @@ import select
 import sys
 import termios
 import threading
+import time
 import tty
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +18,8 @@ from ctp_ros.nodes.process import run_node
 from ctp_ros.nodes.record_episodes import NAME, EpisodeRecorder
 
 POLL_PERIOD = 0.02
+# A held key or pedal repeats within this many seconds, and must not end the episode it began.
+REPEAT_DELAY = 0.7
 KEYS = "Keys: s start, k keep, d discard, space start or keep, i instruction, q quit."
 SERVICES = "Services: ctp/record/start, ctp/record/keep and ctp/record/discard."
 
@@ -32,6 +35,7 @@ class Keyboard:
         self._terminal, self._recorder, self._ending = terminal, recorder, ending
         self._line_mode = termios.tcgetattr(terminal)
         self._typing = False
+        self._last = ("", 0.0)
         tty.setcbreak(terminal)
 
     def restore(self) -> None:
@@ -45,8 +49,12 @@ class Keyboard:
             self._typing, self._recorder.instruction = False, typed.strip()
             tty.setcbreak(self._terminal)
             say(f"The next episodes are labelled {self._recorder.instruction!r}.")
-        elif len(typed) == 1:  # More at once is an arrow key or pasted text, and no command.
-            self._press(typed.lower())
+        elif len(set(typed)) != 1:  # An arrow key or pasted text, and no command.
+            say(f"Ignored several keys at once. {KEYS}")
+        else:
+            (last, when), self._last = self._last, (typed[0], time.monotonic())
+            if typed[0] != last or time.monotonic() - when > REPEAT_DELAY:
+                self._press(typed[0].lower())
 
     def _press(self, key: str) -> None:
         recorder = self._recorder

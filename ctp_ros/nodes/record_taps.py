@@ -77,14 +77,18 @@ class Taps:
 
 
 def tap_setting(
-    node: Node, topic: str, kind: type, take: Callable[[str, str, bytes], None]
+    node: Node,
+    topic: str,
+    kind: type,
+    take: Callable[[str, str, bytes], None],
+    repeats: bool = False,
 ) -> None:
-    """Calls `take` at each change of a topic that holds a value, whether latched or not."""
+    """Calls `take` at each change, or each message, of a topic that may or may not be latched."""
     topic, last = node.resolve_topic_name(topic), b""
 
     def changed(data: bytes) -> None:
         nonlocal last
-        if data != last:
+        if repeats or data != last:
             last = data
             take(topic, type_name(kind), data)
 

@@ -105,6 +105,9 @@ class Episodes:
         """Calls until accepted. A long wait is explained, and a hopeless one ends the node."""
         client, began, explained = self._clients[service], time.monotonic(), False
         while True:
+            if service == protocol.RESET and self._status.estop:
+                while self._status.fault:
+                    yield  # Only a person undoes an emergency stop.
             refusal = "controller_node does not answer."
             if client.service_is_ready():
                 future = client.call_async(Trigger.Request())

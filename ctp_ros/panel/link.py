@@ -125,6 +125,8 @@ class Link:
                 break
         now = time.monotonic()
         self._log.forget(now - HISTORY)
+        if self.pressed:  # Again and again, so that another's false does not release it.
+            self._estop.publish(Bool(data=True))
         if self.refusal != self._said[0]:
             self._said = (self.refusal, now)
         elif now > self._said[1] + REFUSAL_LINGER:

@@ -1,6 +1,8 @@
 """Opens a model on the execution provider that was asked for, or says why it cannot."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -57,7 +59,8 @@ def _open_on_gpu(request: Request, provider: str) -> Any:
             "this onnxruntime has no GPU support. For a GPU, uninstall it and install "
             "ctp_ros with the extra 'gpu'."
         )
-    ort.preload_dlls()
+    with redirect_stdout(sys.stderr):  # It prints what it cannot find.
+        ort.preload_dlls()
     providers: list[Any] = [_NAMES["cuda"]]
     if provider == "tensorrt":
         # TensorRT's own cache key leaves out the weights, so a retrained model would reuse it.

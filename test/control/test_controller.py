@@ -182,14 +182,33 @@ def test_a_driver_that_comes_back_elsewhere_gets_no_command():
     assert rig.fault.cause == "joints"
 
 
-def test_a_sagging_arm_does_not_creep_down_while_held():
-    rig = Rig().start().run(0.1)
-    rig.controller.set_estop(True)
-    held = rig.run(0.2).positions[-1]
-    for _ in range(200):
-        rig.measured[1] += 0.05
-        rig.run(0.01)
-    assert (rig.positions[-1] == held).all()
+@pytest.mark.parametrize("sag", [0.05, 0.13, 0.3])
+@pytest.mark.parametrize("halt", [Controller.stop, lambda controller: controller.set_estop(True)])
+def test_a_sagging_arm_does_not_sink_while_held(sag, halt):
+    rig = Rig(lambda times: REST + 0 * times[:, None], lag=0.05)
+    rig.sag[1] = sag
+    before = rig.start().run(1).measured.copy()
+    halt(rig.controller)
+    assert rig.run(5).measured == pytest.approx(before, abs=0.016)
+    assert not rig.controller.moving
+
+
+def test_a_hardware_stop_that_also_publishes_estop_leaves_no_gap_to_close():
+    rig = Rig().start().run(0.5)
+    rig.stuck[:] = True
+    rig.run(0.02).controller.set_estop(True)
+    assert np.abs(rig.run(0.2).positions[-1] - rig.measured).max() > 0.03
+    assert rig.run(1.5).positions[-1] == pytest.approx(rig.measured, abs=1e-3)
+    rig.check_limits()
+
+
+def test_after_silent_joints_a_run_starts_from_the_measured_pose():
+    rig = Rig(lambda times: REST + 0 * times[:, None]).start().run(0.2)
+    rig.measured[0], rig.stuck[0] = 0.1, True
+    rig.run(0.1).silent = {"joints"}
+    rig.run(1).silent, rig.path = set(), None
+    rig.run(0.1).controller.reset()
+    assert rig.start().run(0.01).positions[-1, 0] == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize("dropped", [False, True])

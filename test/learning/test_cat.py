@@ -86,7 +86,7 @@ def test_a_flow_learns_both_modes_and_not_their_mean():
     context, codes = torch.zeros(32, 32), torch.tensor([-1.0, 1.0]).repeat(16)[:, None, None]
     for _ in range(200):
         optimiser.zero_grad()
-        head.loss(context, codes).backward()
+        head.loss(context, codes).mean().backward()
         optimiser.step()
     samples = head(torch.zeros(200, 32), torch.randn(200, 1, 1)).means.flatten()
     assert (samples.abs() - 1).abs().median() < 0.2

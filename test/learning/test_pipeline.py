@@ -17,6 +17,8 @@ from ctp_ros.evaluation.collect import collect
 from ctp_ros.learning import pipeline
 from ctp_ros.learning.checkpoint import FILE_NAME, load_checkpoint
 from ctp_ros.learning.config import Config
+from ctp_ros.learning.corpus import prepare_corpus
+from ctp_ros.learning.statistics import describe
 from ctp_ros.learning.trainer import Trainer
 from ctp_ros.runtime.session import Session
 
@@ -89,7 +91,8 @@ def test_an_interrupted_run_resumes_exactly(demos, tmp_path, monkeypatch, no_exp
         pipeline.train(config, demos, tmp_path / "cut")
     with pytest.raises(CtpError, match="differs"):
         pipeline.train(configure(10, anchors={}), demos, tmp_path / "cut", resume=True)
-    pipeline.train(config, demos, tmp_path / "cut", resume=True)
+    moved = shutil.copytree(demos, tmp_path / "moved", copy_function=shutil.copy)
+    pipeline.train(config, moved, tmp_path / "cut", resume=True)
     torch.testing.assert_close(
         weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
     )
@@ -153,6 +156,9 @@ def test_export_needs_only_the_checkpoint_and_the_data(fork, tmp_path, monkeypat
         patch.setattr(pipeline, "_finish", lambda *_: None)
         pipeline.train(configure(), fork, tmp_path)
     shutil.rmtree(tmp_path / "cache")
+    with np.load(fork) as old:
+        np.savez(tmp_path / "other.npz", **{**old, "episode_ends": old["episode_ends"][1::2]})
+    assert main(["export", str(tmp_path), "--data", str(tmp_path / "other.npz")]) == 2
     assert main(["export", str(tmp_path)]) == 0
     assert Session(tmp_path / "policy.onnx").contract.horizon == 8
     assert main(["export", str(tmp_path)]) == 2
@@ -176,3 +182,13 @@ def test_a_pickle_is_not_a_checkpoint(tmp_path):
 def test_choices_that_the_data_lacks_are_named(demos, tmp_path, data, message):
     with pytest.raises(CtpError, match=message):
         pipeline.train(configure(data=data, anchors={}), demos, tmp_path)
+
+
+def test_neither_one_huge_channel_nor_slow_data_spoils_the_scales(tmp_path):
+    values = np.random.default_rng(0).normal(size=(400, 4)) * [0.2, 0.1, 0, 30]
+    np.savez(tmp_path / "mixed.npz", state=values, action=values, episode_ends=[200, 400])
+    config = configure(data={"rate": 1.0}, anchors={}, horizon=None)
+    corpus = prepare_corpus(config, tmp_path / "mixed.npz", None, tmp_path / "cache")
+    scales = [channel.scale for channel in describe(corpus).action]
+    assert scales == pytest.approx([0.2, 0.1, 0.02, 30], rel=0.2)
+    assert corpus.windows.read(np.arange(100))["valid"].all()

@@ -8,6 +8,7 @@ import pytest
 from live import PATIENT, Stack, patient_robot, write_robot
 from peers import Plant, ScriptedPolicy, TrajectoryPeer, serve
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from ctp_ros.control.signals import Command
@@ -41,6 +42,18 @@ def test_the_ros2_control_robot_file_drives_its_four_controllers(tmp_path):
         goals = np.linspace(-0.18, 0.18, 12)
         names = [*RIGHT, *LEFT, "left_gripper", "right_gripper"]
         ScriptedPolicy(stack, names, [0] * 12 + [1, 1], [*goals, -0.75, -1], seconds=1)
+        leader = stack.node.create_publisher(Float64MultiArray, DRIVERS["forward_position"][0], 1)
+        teleoperation = stack.node.create_timer(
+            0.02, lambda: leader.publish(Float64MultiArray(data=[0.0] * 6))
+        )
+        stack.wait(
+            lambda: stack.status and "Something else commands" in stack.status.notice, "the refusal"
+        )
+        assert not stack.call("ctp/home").success
+        teleoperation.cancel()
+        stack.wait(lambda: stack.call("ctp/home").success, "homing")
+        stack.wait(lambda: peers["joint_trajectory"].accepted and stack.status.state == "idle")
+        assert not peers["gripper_command"].accepted
         stack.start()
         expected = dict(zip(RIGHT + LEFT, goals, strict=True))
         expected |= {"left_knuckle_joint": 0.75 * 0.79, "right_finger_joint": 0.0}

@@ -95,3 +95,9 @@ def test_an_unfit_model_is_named(tmp_path, model):
     for path, cause in causes.items():
         with pytest.raises(CtpError, match=cause):
             plan_launch(Arguments(model=str(path)))
+
+
+@pytest.mark.parametrize("caution", [{"shadow": True}, {"speed": 0.25}])
+def test_caution_that_would_not_reach_the_controller_is_refused(real, caution):
+    with pytest.raises(CtpError, match="side:=robot"):
+        programs(**real, side="policy", **caution)

@@ -146,3 +146,10 @@ def test_a_gpu_that_is_not_there_ends_the_launch(tmp_path):
         assert launch.wait() == 1
     assert launch.log.count("Cannot run on cuda") == 1
     assert "Traceback" not in launch.log and not rig.commands
+
+
+def test_a_simulation_refuses_the_users_own_domain(tmp_path):
+    with Stack(tmp_path) as stack:
+        launch = stack.launch(sim_domain=101, environment={"ROS_DOMAIN_ID": "101"})
+        assert launch.wait() != 0
+    assert "could reach a real robot" in launch.log

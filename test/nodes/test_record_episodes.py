@@ -82,8 +82,8 @@ def test_episodes_by_key(stack, tmp_path):
             ("ask the desk\n", "labelled"),
             ("s", "Recording episode_0000"),
             ("\x1b[D", ""),
-            (" ", "Kept episode_0000"),
-            (" ", "Recording episode_0001"),
+            ("   ", "Kept episode_0000"),  # The key is held.
+            ("s", "Recording episode_0001"),
             ("d", "Discarded episode_0001"),
         ]:
             os.write(keys, typed.encode())
@@ -91,6 +91,7 @@ def test_episodes_by_key(stack, tmp_path):
             rig.advance(8)
         os.write(keys, b"q")
         assert recorder.wait() == 0
+    assert (tmp_path / "demos" / ".discarded" / "metadata.yaml").exists()
     assert termios.tcgetattr(terminal) == before
     os.close(keys), os.close(terminal)
     assert [each.instruction for each in episodes(tmp_path / "demos")] == ["ask the desk"]
