@@ -14,7 +14,7 @@ from ctp_ros.core.types import Decision, Frame, JointReading, Trajectory
 from ctp_ros.evaluation.rollout_report import EpisodeResult
 from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.timing import Pacer, check_rates, prefix_duration
-from ctp_ros.sim.task import Outcome, Task
+from ctp_ros.sim.task import Outcome, Task, ramp_seconds
 
 SAME_TIME = 1e-9
 
@@ -71,6 +71,8 @@ class Rollout:
         duration = prefix_duration(self._replan_rate, self._latency)
         in_flight: deque[Trajectory] = deque()
         chunk = None
+        ramp = ramp_seconds(1 / self._control_rate) if controller else 0.0
+        before = goal = task.positions()
         samples = ticks = switches = 0
         now = 0.0
         while (outcome := task.outcome()) is None:
@@ -99,10 +101,13 @@ class Rollout:
                     if command.fault:
                         failure = Outcome(False, 0.0)
                         return EpisodeResult(seed, failure, now, switches, command.fault.message)
-                    task.command(command.positions)
+                    before, goal = goal, command.positions
                 elif chunk:
                     task.command(chunk.at(np.array([now]))[0])
             following = min(samples / task.control_rate, ticks / self._control_rate)
+            if controller:
+                left = (ticks / self._control_rate - following) / ramp if ramp else 0.0
+                task.command(goal + left * (before - goal))
             task.advance(following - now)
             now = following
         return EpisodeResult(seed, outcome, now, switches)

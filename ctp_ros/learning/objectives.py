@@ -15,8 +15,9 @@ from ctp_ros.learning.transform import Transform
 Figures = dict[str, Tensor]
 
 FIRST_SOFTNESS = 0.75
-# CAT decodes alike at any rate, so a policy's loss needs only this many points of each peak.
-CAT_LOSS_POINTS = 14
+# A policy's loss over CAT is taken on a coarse grid of each whole peak, and on a fine one of its
+# opening, which is the part that gets executed.
+CAT_LOSS_POINTS, CAT_OPENING_POINTS = 11, 6
 # Noise on the codes, so that the decoder bears with a policy's small errors.
 CODE_NOISE = 0.02
 
@@ -47,11 +48,15 @@ class PolicyObjective(nn.Module):
             errors = model.head.loss(context, model.representation.encode(target, times))
             loss = (errors * unbroken(valid)).mean()
             return loss, {"loss/flow": loss}
+        grids = [times]
         if isinstance(model.representation, Cat):
-            at = torch.linspace(0, times[-1].item(), CAT_LOSS_POINTS, device=times.device)
-            target, valid, times = resample(target, times, at), resample(valid, times, at), at
+            whole = torch.linspace(0, times[-1].item(), CAT_LOSS_POINTS, device=times.device)
+            grids = [whole, times[:CAT_OPENING_POINTS]]
+            target, valid = (resample(each, times, torch.cat(grids)) for each in (target, valid))
         mixture = model.head(context)
-        means = model.representation.decode(mixture.means, times).float()
+        means = torch.cat(
+            [model.representation.decode(mixture.means, at) for at in grids], 2
+        ).float()
         soft = FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0
         with torch.autocast(state.device.type, enabled=False):
             terms = daps(mixture._replace(means=means), target, valid, soft)

@@ -18,7 +18,7 @@ from ctp_ros.core.robot import Robot
 from ctp_ros.core.types import Floats, Trajectory
 from ctp_ros.nodes.protocol import PUBLISH_QOS, time_message
 from ctp_ros.nodes.sensors import image_message
-from ctp_ros.sim.task import Task
+from ctp_ros.sim.task import Task, ramp_seconds
 
 _TYPES = {
     "joint_state": "sensor_msgs/msg/JointState",
@@ -89,6 +89,7 @@ class Drivers:
     def hold(self) -> None:
         """Drops every command, and holds the present pose."""
         self._targets = self._task.positions().copy()
+        self._stamps: dict[tuple[int, ...], float] = {}
         self._motions: dict[tuple[int, ...], Trajectory] = {}
 
     def targets(self, time: float) -> Floats:
@@ -117,17 +118,25 @@ class Drivers:
                 publisher.publish(image_message(pixels, stamp, name))
 
     def _set(self, wires: dict, names: Any, values: Any) -> None:
-        self._catch_up()
         for name, value in zip(names, values, strict=False):
             if name in wires and np.isfinite(value):
                 column, zero, span = wires[name]
                 self._targets[column] = (value - zero) / span
 
     def _on_joint_state(self, wires: dict, message: Any) -> None:
+        now, stamp = self._catch_up(), stamp_seconds(message.header.stamp)
+        columns = tuple(column for column, _, _ in wires.values())
+        ramp = ramp_seconds(stamp - self._stamps.get(columns, 0.0))
+        self._stamps[columns], before = stamp, self.targets(now)[list(columns)]
+        self._motions.pop(columns, None)
         self._set(wires, message.name, message.position)
+        if ramp:
+            ends = np.array([before, self._targets[list(columns)]])
+            self._motions[columns] = Trajectory(tuple(wires), now + np.array([0, ramp]), ends)
 
     def _on_forward_position(self, wires: dict, message: Any) -> None:
         if len(message.data) == len(wires):
+            self._catch_up()
             self._set(wires, wires, message.data)
 
     def _on_joint_trajectory(self, wires: dict, message: Any) -> None:
@@ -149,6 +158,7 @@ class Drivers:
         )
 
     def _on_goal(self, action: Any, wires: dict, goal: Any) -> Any:
+        self._catch_up()
         self._set(wires, wires, np.atleast_1d(goal.request.command.position))
         goal.succeed()
         return action.Result(reached_goal=True)

@@ -45,7 +45,7 @@ def test_after_the_grasp_one_state_has_a_peak_for_each_plate():
     assert reached == pytest.approx({"left": 0.5, "right": 0.5}, abs=0.3)
 
 
-@pytest.mark.parametrize("options", ["--latency 0.15", "--control-rate 16.7 --replan-rate 30"])
+@pytest.mark.parametrize("options", ["--latency 0.15", "--control-rate 10 --replan-rate 30"])
 def test_it_bears_with_other_timing(capsys, options):
     assert evaluate(capsys, f"two_plates --episodes 2 {options}")["success_rate"] == 1
 
