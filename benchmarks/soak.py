@@ -29,7 +29,6 @@ def run(options: Options) -> list[Row]:
         after = {name: _usage(node) for name, node in nodes.items()}
         elapsed = time.monotonic() - began
         faults = {status.run: status.fault for status in stack.statuses if status.fault}
-        launch.interrupt()
     summary = json.loads(report.read_text())
     for fault in faults.values():
         print(fault.message)

@@ -55,7 +55,14 @@ class Process:
         self._path = path
         with path.open("w") as output:
             self._child = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "INT", *map(str, command)],
+                [
+                    "setpriv",
+                    "--pdeathsig",
+                    "INT",
+                    "env",
+                    "--default-signal=INT",
+                    *map(str, command),
+                ],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
