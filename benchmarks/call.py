@@ -13,9 +13,6 @@ from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.session import Session
 from ctp_ros.sim.tasks import make_task
 
-# Trained by benchmarks.results.
-FLOW = Path("runs/results/cat_flow/policy.onnx")
-
 
 def our_call(model: str | Path) -> tuple[float, float]:
     """Milliseconds for the whole call and for the network alone, over one simulated episode."""
@@ -54,12 +51,8 @@ def run(options: Options) -> list[Row]:
     script = Path(__file__).parent / "lerobot_side" / "act_call.py"
     act = json.loads(subprocess.check_output([lerobot_python(), script, *map(str, sizes)]))
     whole, network = our_call("two_plates")
-    rows = [
+    return [
         Row("two_plates call against ACT", "ms", whole, act["ms"], act["ms"] / whole, "10 times"),
         Row("two_plates call, outside the network", "ms", whole - network),
         Row("parameters", "millions", contract.parameters / 1e6, act["parameters"] / 1e6),
     ]
-    rows.append(Row("two_plates_cat call, at 50 Hz", "ms", our_call("two_plates_cat")[0]))
-    if FLOW.exists():
-        rows.append(Row("flow over CAT call, 10 steps, at 50 Hz", "ms", our_call(FLOW)[0]))
-    return rows

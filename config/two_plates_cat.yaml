@@ -1,4 +1,4 @@
-# The shipped two_plates_cat model: two_plates.yaml with CAT's register tokens for time steps.
+# two_plates.yaml with CAT's register tokens for time steps.
 data:
   held_out: 0.03
 policy:
