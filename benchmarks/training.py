@@ -19,6 +19,7 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.core.images import prepare_image
 from ctp_ros.data.open import open_dataset
 from ctp_ros.learning.trainer import LOG_EVERY, has_fast_bf16
+from ctp_ros.runtime.session import read_contract
 
 CAMERA = CameraInput("cam_high", 224, 168, 4 / 3)
 BATCH, HORIZON = 16, 37
@@ -89,4 +90,8 @@ def run(options: Options) -> list[Row]:
     write_set(options.data / g1.FOLDER, data)
     rate = ours(data, options.scratch / "ours")
     peer = max(lerobot(data, options.scratch / f"peer_{n}", n) for n in (0, 2))
-    return [Row("training with ResNet-18", "samples/s", rate, peer, rate / peer, "2 times")]
+    size = read_contract(options.scratch / "ours" / "policy.onnx").parameters / 1e6
+    return [
+        Row("training with ResNet-18", "samples/s", rate, peer, rate / peer, "2 times"),
+        Row("our parameters", "millions", size),
+    ]

@@ -43,8 +43,12 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
     for steps in (8, 4, 2, 1):
         ours, argmax = (runs("full", decoder, steps=steps) for decoder in ("etbt", "argmax"))
         scores = (mean(column(each, "score")) for each in (ours, argmax))
-        rows.append((steps, *scores, gain(ours, argmax)))
-    yield "pusht-rates", table(("Steps per plan", "Default", "argmax", "Difference"), rows)
+        solved = mean(column(ours, "success") - column(argmax, "success"), "+.0%")
+        rows.append((steps, *scores, gain(ours, argmax), solved))
+    yield (
+        "pusht-rates",
+        table(("Steps per plan", "Default", "argmax", "Difference", "In solved"), rows),
+    )
 
     rows = []
     for name, (variant, decoder, forks, paper) in ABLATION.items():

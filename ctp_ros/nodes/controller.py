@@ -28,7 +28,7 @@ from ctp_ros.core.robot import load_robot
 from ctp_ros.core.settings import Finite, Settings, convert_settings
 from ctp_ros.nodes import protocol
 from ctp_ros.nodes.adapters import TopicOutput, create_outputs
-from ctp_ros.nodes.controller_loop import Loop
+from ctp_ros.nodes.controller_loop import Loop, take_priority
 from ctp_ros.nodes.controller_report import Reporter
 from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
@@ -104,6 +104,11 @@ class ControllerNode(Node):
         for name, action in services.items():
             self.create_service(Trigger, name, partial(self._serve, action))
         self.add_on_set_parameters_callback(self._on_parameters)
+        if not take_priority():
+            self.get_logger().info(
+                "Running at ordinary priority, so a busy machine can delay commands. "
+                "To prevent that, allow this user an rtprio of 20; see docs/safety.md."
+            )
 
     def destroy_node(self) -> None:
         """Brakes first, so that the drivers are left holding a command at rest."""

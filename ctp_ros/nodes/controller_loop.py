@@ -5,6 +5,7 @@ a tick does. Here it runs only between bursts of ticks, for services and actions
 is queued before a tick also keeps the watchdogs from blaming an input for this process's delay.
 """
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,17 @@ from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 
 BURST = 0.02
 LONGEST_SLEEP = 0.01
+# Below ros2_control's 50 and the kernel's interrupt threads.
+PRIORITY = 20
+
+
+def take_priority() -> bool:
+    """Lets this thread run ahead of ordinary processes, and says whether that was allowed."""
+    try:
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
+    except PermissionError:
+        return False
+    return True
 
 
 class _HiddenFromExecutor(ReentrantCallbackGroup):
