@@ -70,6 +70,7 @@ def lerobot(data: Path, out: Path, workers: int) -> float:
         "steps": PEER_STEPS,
         "log_freq": 1,
         "save_checkpoint": "false",
+        "trackio.enable": "false",  # By default it would upload the run.
     }
     command = [lerobot_python(), "-m", "lerobot.scripts.lerobot_train"]
     command += [f"--{key}={value}" for key, value in settings.items()]
