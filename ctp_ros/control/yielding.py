@@ -24,9 +24,9 @@ class Yielding:
         self._limits = limits
         share = WARY_SHARE if wary else HOLD_SHARE
         self._slack = np.where(limits.arm, share * limits.tracking, np.inf)
-        self._sag = np.zeros(len(limits.names))
-        self._probe = np.zeros(len(limits.names))
-        self._before = self._sag
+        self._sag: Floats = np.zeros(len(limits.names))
+        self._probe: Floats = np.zeros(len(limits.names))
+        self._before: Floats = self._sag
 
     def release(self, command: Floats, measured: Floats) -> Floats:
         """The command with the joints that press hardest brought to the arm, with no probing."""

@@ -202,4 +202,5 @@ def test_a_model_slower_than_its_chunks_is_refused_with_both_figures(tmp_path):
         policy = stack.run(POLICY, robot=rig_robot(tmp_path), model=model)
         assert policy.wait() == 2
         assert "A replan takes" in policy.log and "chunks last" in policy.log
-        assert len(policy.log.splitlines()) == 1
+        # Cyclone DDS adds a line of its own on loopback.
+        assert sum("multicast" not in line for line in policy.log.splitlines()) == 1

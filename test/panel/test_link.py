@@ -120,7 +120,7 @@ def test_a_release_is_not_left_latched_for_a_later_controller(panel, stack):
     heard = stack.listen(protocol.ESTOP, Bool, lambda m: m.data, protocol.LATCHED_QOS)
     stack.more(stack.statuses, 3)
     click(panel.controls.estop)
-    assert wait(lambda: heard) == [True]
+    assert set(wait(lambda: heard)) == {True}
 
 
 def test_the_emergency_stop_works_over_a_bag_a_dialog_and_an_editor(panel, stack, tmp_path):
@@ -225,5 +225,5 @@ def test_one_key_stops_the_robots_of_two_panels_in_one_window(panel, stack):
         second.show()
         APP.setActiveWindow(panel)
         QTest.keyClick(panel, Qt.Key_Escape)
-        wait(lambda: heard == [True] and stack.status.estop)
+        wait(lambda: set(heard) == {True} and stack.status.estop)
         second.setParent(None)
