@@ -21,6 +21,7 @@ setup(
         ),
     ],
     install_requires=[
+        "huggingface-hub>=0.30",
         "lz4>=4",
         "mcap>=1.6",
         "msgspec>=0.18",
@@ -31,6 +32,7 @@ setup(
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "ruckig>=0.14",
+        "tokenizers>=0.21",
         "tqdm>=4.60",
         "zstandard>=0.22",
     ],
@@ -50,6 +52,7 @@ setup(
             "tensorboard>=2.16",
             "timm>=1.0",
             "torch>=2.9",
+            "transformers>=5",
         ],
         "panel": ["PyQt5==5.15.10", "PyQt5_sip==12.13.0", "pyqtgraph>=0.13"],
         "realsense": ["pyrealsense2>=2.55"],

@@ -3,10 +3,11 @@ data:
   held_out: 0.03
 policy:
   representation: cat
+  cat: {latent: 24, steps: 1500}
   dropout: 0
   sigma: [0.03, 1.0]
 training:
-  steps: 6000
+  steps: 16000
   batch_size: 64
   state_noise: 0.05
   history_noise: 0.02

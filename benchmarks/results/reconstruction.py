@@ -53,7 +53,7 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
         return resample(source, torch.tensor(contract.chunk_offsets).float(), times), times
 
     chunks, times = at(RATE)
-    scales = contract.action_scales[0]
+    scales = np.array([channel.scale for channel in contract.action])
     hands = ["Hand" in name for name in contract.action_names]
     closing = np.ptp(chunks.numpy() * scales, axis=1)[:, hands].max(1) > CLOSURE
 

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", help="a .onnx file, or the name of a shipped model")
     add("--task", help="default: the task that the model is named after")
+    add("--instruction", metavar="TEXT", help="for a language model; default: the task's own")
     add("--episodes", type=numbers.count, default=20, help="default: %(default)s")
     add("--seed", type=numbers.seed, default=0, help="of the first episode; the rest count up")
     add("--decoder", choices=get_args(Decoder), help="default: the model's")
@@ -46,6 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
     task = make_task(name)
     given = {key: value for key in ("decoder", "forks") if (value := getattr(arguments, key))}
     agent = Agent(session, replace(session.contract.belief, **given))
+    told = arguments.instruction
+    if told and not session.contract.language:
+        raise CtpError(f"{session.path.name} does not read language. Omit --instruction.")
+    agent.instruct(task.instruction if told is None else told)
     timing = Timing(arguments.replan_rate, arguments.control_rate, arguments.latency)
     rollout = Rollout(agent, task, timing)
     print(session.provider_note, file=sys.stderr)

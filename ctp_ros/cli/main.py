@@ -28,7 +28,16 @@ EXTRAS = {
     "cpu": ("onnxruntime",),
     "sim": ("mujoco", "gym_aloha", "gym_pusht", "gymnasium", "imageio_ffmpeg"),
     "data": ("av", "h5py", "pyarrow", "zarr"),
-    "train": ("torch", "timm", "onnx", "accelerate", "safetensors", "matplotlib", "tensorboard"),
+    "train": (
+        "torch",
+        "timm",
+        "transformers",
+        "onnx",
+        "accelerate",
+        "safetensors",
+        "matplotlib",
+        "tensorboard",
+    ),
     "panel": ("PyQt5", "pyqtgraph"),
 }
 

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--provider", help="auto, tensorrt, cuda or cpu (default: the recorded one)")
     add("--decoder", choices=get_args(Decoder), help="replace the recorded decoder")
     add("--forks", choices=get_args(Forks), help="replace the recorded way of taking forks")
+    add("--instruction", metavar="TEXT", help="replace the recorded instruction")
     add("--recorded-belief", action="store_true", help="begin each replan with the recorded belief")
     add("--start", type=float, default=0.0, metavar="S", help="seconds into the bag to start at")
     add("--end", type=float, default=math.inf, metavar="S", help="seconds into the bag to end at")
@@ -49,7 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise CtpError(f"The report is a web page. Name it like {report.stem or 'report'}.html.")
     options = ("robot", "provider", "decoder", "forks", "recorded_belief", "start", "end", "seed")
-    replay = Replay(arguments.bag, arguments.model, **{name: given[name] for name in options})
+    chosen = {name: given[name] for name in (*options, "instruction")}
+    replay = Replay(arguments.bag, arguments.model, **chosen)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
     form = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of the bag, {remaining} left"

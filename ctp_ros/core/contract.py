@@ -2,8 +2,9 @@
 
 The graph takes `state` (1, history, state joints) float32 and one (1, height, width, 3) uint8 RGB
 `image_<i>` per camera. It gives absolute `trajectories` (1, K, H, D), `masses` (1, K) and `scales`
-(1, K). Normalisation and the action transform are inside the graph. A continuous model also takes
-the H `times` to evaluate, in seconds after the observation, and a flow model takes `noise`.
+(1, K). Normalisation and the action transform are inside the graph. A language model also takes an
+`instruction`, a continuous model the H `times` to evaluate, in seconds after the observation, and a
+flow model `noise`.
 """
 
 from typing import Literal
@@ -11,7 +12,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from ctp_ros.core.choices import Decoder, Forks
+from ctp_ros.core.choices import Decoder, Forks, Precision
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.settings import (
     Count,
@@ -65,6 +66,25 @@ class CameraInput(Settings, frozen=True):
     thumbnail: bytes = b""
 
 
+class Language(Settings, frozen=True):
+    """How an instruction becomes the graph's input, of `size` values.
+
+    Attributes:
+        source: The Hugging Face model or the folder that holds the pretrained files.
+        embedded: Whether the input is a float32 sentence embedding, and not int64 tokens.
+        revision, digest: The source's commit, and the SHA-256 of the files used.
+        examples: Some instructions of the training data.
+    """
+
+    source: str
+    embedded: bool
+    max_tokens: Count
+    size: int = 0
+    revision: str | None = None
+    digest: str = ""
+    examples: tuple[str, ...] = ()
+
+
 class BeliefSettings(Settings, frozen=True):
     """How to choose among peaks. Greek letters are those of the CTP paper's equations 9 to 11.
 
@@ -107,6 +127,7 @@ class Contract(Settings, frozen=True):
         replan_rate: Replans per second, unless the user chooses another rate.
         continuous: Whether chunks can be evaluated at any rate; see `at_rate`.
         noise_shape: That of the standard normal noise that a flow model starts from.
+        precision: That of the large layers. Inputs and outputs are the same in each.
     """
 
     format: int
@@ -124,6 +145,8 @@ class Contract(Settings, frozen=True):
     history_period: Positive | None = None
     continuous: bool = False
     noise_shape: tuple[Count, ...] = ()
+    language: Language | None = None
+    precision: Precision = "fp32"
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -163,11 +186,12 @@ class Contract(Settings, frozen=True):
     def at_rate(self, rate: float) -> "Contract":
         """The contract of a continuous model whose chunks are evaluated at `rate`."""
         horizon = int(self.duration * rate + 1e-6) + 1
+        scales = np.interp(np.arange(horizon) / rate, self.chunk_offsets, self.step_scales)
         return msgspec.structs.replace(
             self,
             rate=rate,
             horizon=horizon,
-            step_scales=(1.0,) * horizon,
+            step_scales=tuple(scales.tolist()),
             history_period=self.history_period or 1 / self.rate,
         )
 
@@ -179,9 +203,15 @@ class Contract(Settings, frozen=True):
         return {
             "state": (1, self.history, len(self.state)),
             **self.image_shapes(),
+            **({"instruction": (1, self.language.size)} if self.language else {}),
             **({"times": (self.horizon,)} if self.continuous else {}),
             **({"noise": (1, *self.noise_shape)} if self.noise_shape else {}),
         }
+
+    def input_type(self, name: str) -> type:
+        if name == "instruction" and self.language and not self.language.embedded:
+            return np.int64
+        return np.uint8 if name.startswith("image") else np.float32
 
     def output_shapes(self) -> dict[str, tuple[int, ...]]:
         per_peak = (1, self.num_peaks)

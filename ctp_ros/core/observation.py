@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctp_ros.core.contract import Contract
 from ctp_ros.core.images import prepare_image
@@ -58,11 +60,15 @@ class Observer:
     Args:
         speed: The fraction of the demonstrations' speed at which the robot runs. History
             stretches to match, so the model sees motion at the pace that it was trained on.
+
+    Attributes:
+        instruction: Goes into each observation as it is.
     """
 
     MAX_CAMERA_DELAY = 2.0
 
     def __init__(self, contract: Contract, speed: float = 1.0) -> None:
+        self.instruction: NDArray[Any] | None = None
         self._cameras = contract.cameras
         self._offsets = contract.history_offsets / speed
         self.joints = JointHistory(contract.state_names, self.MAX_CAMERA_DELAY - self._offsets[0])
@@ -75,4 +81,5 @@ class Observer:
         """The observation at `stamp`: for a set of frames, that of the model's first camera."""
         pixels = {frame.camera: frame.pixels for frame in frames}
         images = {c.name: prepare_image(pixels[c.name], c) for c in self._cameras}
-        return Observation(stamp, self.joints.at(stamp + self._offsets).astype(np.float32), images)
+        state = self.joints.at(stamp + self._offsets).astype(np.float32)
+        return Observation(stamp, state, images, self.instruction)

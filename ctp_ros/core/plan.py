@@ -38,6 +38,7 @@ class Plan:
     frame_stamps: Mapping[str, float]
     action_scales: Floats
     latencies: Mapping[str, float]
+    instruction: str = ""
 
     @property
     def stamp(self) -> float:
@@ -51,6 +52,8 @@ def plan_to_pairs(plan: Plan) -> list[tuple[str, str]]:
     """The keys and values of a plan's message. Trajectories are rounded to 1e-6."""
     flat = {**vars(plan.decision), **vars(plan.decision.peaks), **vars(plan)}
     del flat["decision"], flat["peaks"]
+    if not plan.instruction:
+        del flat["instruction"]
     for key in ("trajectories", "action_scales"):
         flat[key] = flat[key].astype(np.float64).round(6)
     return [(key, _encoder.encode(value).decode()) for key, value in flat.items()]
@@ -59,6 +62,7 @@ def plan_to_pairs(plan: Plan) -> list[tuple[str, str]]:
 def plan_from_message(message: Any) -> Plan:
     """The plan in a ctp/belief message, from rclpy or from a bag."""
     flat = {pair.key: msgspec.json.decode(pair.value) for pair in message.status[0].values}
+    flat["instruction"] = str(flat.get("instruction", ""))
     for key, value in flat.items():
         if isinstance(value, list):
             flat[key] = tuple(value) if key in ("names", "behaviours") else np.array(value, float)

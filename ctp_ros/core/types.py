@@ -36,11 +36,13 @@ class Observation:
     Attributes:
         state: (history, state joints) float32, oldest row first.
         images: One RGB image per camera of the model, at the model's size.
+        instruction: Encoded, for a model that reads language.
     """
 
     stamp: float
     state: Floats
     images: Mapping[str, Pixels]
+    instruction: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -106,13 +106,15 @@ def read_episode(path: Path, robot: Robot) -> Episode:
     stamps: dict[str, list[float]] = {topic: [] for topic in cameras}
     # A short episode keeps its images, which saves unpacking the bag again for each camera.
     kept: list[Message] | None = []
-    kept_bytes, instruction = 0, ""
+    kept_bytes = 0
+    said: list[tuple[float, str]] = []
     newest: dict[str, float] = {}
     stamped = {topic: is_stamped(bag, topic) for topic in state.topics | action.topics | cameras}
     for record in bag.messages(topics.values()):
         message, topic = record.decode(), record.topic
         if record.type == STRING:
-            instruction = message.data
+            if not said or message.data != said[-1][1]:
+                said.append((max(newest.values(), default=-np.inf), message.data))
             continue
         stamp = stamp_seconds(message.header.stamp) if stamped[topic] else record.time * 1e-9
         newest[topic] = max(stamp, newest.get(topic, stamp))
@@ -140,7 +142,8 @@ def read_episode(path: Path, robot: Robot) -> Episode:
             frames = partial(_frames, bag if kept is None else kept, topic, fresh, name, robot)
             videos[name] = Video(times[fresh], frames)
     name = path.resolve().name if path.is_dir() else path.stem
-    episode = Episode(name, state.trajectory(path), action.trajectory(path), videos, instruction)
+    tracks = state.trajectory(path), action.trajectory(path)
+    episode = Episode(name, *tracks, videos, said[0][1] if said else "", tuple(said[1:]))
     _check_clocks(episode, path)
     return episode
 

@@ -32,7 +32,7 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
         episodes += 1
         frames += len(episode.state.times)
         seconds += float(np.ptp(episode.state.times))
-        instructions[episode.instruction] += 1
+        instructions.update({episode.instruction, *(text for _, text in episode.changes)})
         _widen(ranges["state"], episode.state)
         _widen(ranges["action"], episode.action)
         problems["gaps"] += _gaps(episode)

@@ -21,13 +21,18 @@ class Video:
 
 @dataclass(frozen=True)
 class Episode:
-    """One demonstration. State, action and videos share a clock, and may differ in rate."""
+    """One demonstration. State, action and videos share a clock, and may differ in rate.
+
+    Attributes:
+        changes: The times at which another instruction takes over, each with its text.
+    """
 
     name: str
     state: Trajectory
     action: Trajectory
     videos: Mapping[str, Video]
     instruction: str = ""
+    changes: tuple[tuple[float, str], ...] = ()
 
 
 @dataclass(frozen=True)

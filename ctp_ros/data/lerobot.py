@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.types import Pixels
 from ctp_ros.data.episode import Dataset, Episode, Video
-from ctp_ros.data.lerobot_index import Entry, Info, explained, read_entries, read_info
+from ctp_ros.data.lerobot_index import Entry, Info, explained, read_entries, read_info, read_tasks
 from ctp_ros.data.rows import checked_trajectory, numbered
 from ctp_ros.data.video_file import video_frames
 
@@ -31,6 +31,7 @@ class _Layout:
     rate: float
     joints: tuple[tuple[str, tuple[str, ...]], ...]
     cameras: Mapping[str, str]
+    tasks: Mapping[int, str]
 
 
 def open_lerobot(root: Path) -> Dataset:
@@ -42,7 +43,8 @@ def open_lerobot(root: Path) -> Dataset:
     keys = [key for key, feature in info.features.items() if feature.is_camera]
     short = {key.removeprefix("observation.").removeprefix("images."): key for key in keys}
     cameras = short if len(short) == len(keys) else {key: key for key in keys}
-    layout = _Layout(info.fps, tuple(_joints(root, info, role) for role in _KEYS), cameras)
+    tasks = read_tasks(root, info) if any(len(entry.tasks) > 1 for entry in entries) else {}
+    layout = _Layout(info.fps, tuple(_joints(root, info, role) for role in _KEYS), cameras, tasks)
     loaders = [partial(_read_episode, entry, layout) for entry in entries]
     notes = tuple(_notes(root, info, layout, listed, entries))
     return Dataset(f"lerobot {info.codebase_version}", loaders, tuple(cameras), {}, notes)
@@ -130,7 +132,13 @@ def _read_episode(entry: Entry, layout: _Layout) -> Episode:
         elif entry.videos[key][0].is_file():
             file, start = entry.videos[key]
             videos[camera] = Video(times, partial(video_frames, file, start + times, layout.rate))
-    return Episode(name, state, action, videos, entry.task)
+    if len(entry.tasks) == 1:
+        return Episode(name, state, action, videos, entry.tasks[0])
+    with explained(path), pq.ParquetFile(path) as file:
+        tasks = file.read(["task_index"])["task_index"].to_numpy()[rows]
+        starts = np.flatnonzero(np.diff(tasks, prepend=-1))
+        (_, first), *later = ((float(times[row]), layout.tasks[tasks[row]]) for row in starts)
+    return Episode(name, state, action, videos, first, tuple(later))
 
 
 def _embedded_frames(path: Path, key: str, rows: Any) -> Iterator[Pixels]:

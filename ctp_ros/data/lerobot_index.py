@@ -58,7 +58,7 @@ class Entry:
 
     index: int
     length: int
-    task: str
+    tasks: tuple[str, ...]
     table: Path
     videos: Mapping[str, tuple[Path, float]]
 
@@ -98,6 +98,23 @@ def read_entries(root: Path, info: Info) -> list[Entry]:
     return sorted(read(root, info, keys), key=lambda entry: entry.index)
 
 
+def read_tasks(root: Path, info: Info) -> dict[int, str]:
+    """The text of each `task_index`."""
+    shared = info.codebase_version == "v3.0"
+    path = root / "meta" / ("tasks.parquet" if shared else "tasks.jsonl")
+    with explained(path):
+        if shared:
+            rows = pq.read_table(path).to_pylist()
+        else:
+            lines = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+            rows = msgspec.json.Decoder(dict).decode_lines(lines)
+        # In v3.0 the text is pandas' index, which early sets left unnamed.
+        return {
+            int(row["task_index"]): str(row["task" if "task" in row else "__index_level_0__"])
+            for row in rows
+        }
+
+
 def _own_files(root: Path, info: Info, keys: list[str]) -> Iterator[Entry]:
     path = root / "meta" / "episodes.jsonl"
     with explained(path):
@@ -129,8 +146,8 @@ def _shared_files(root: Path, info: Info, keys: list[str]) -> Iterator[Entry]:
 
 def _entry(row: dict[str, Any], table: Path, videos: dict[str, tuple[Path, float]]) -> Entry:
     tasks = row.get("tasks") or [""]
-    task = tasks if isinstance(tasks, str) else str(tasks[0])
-    return Entry(int(row["episode_index"]), int(row["length"]), task, table, videos)
+    tasks = (tasks,) if isinstance(tasks, str) else tuple(map(str, tasks))
+    return Entry(int(row["episode_index"]), int(row["length"]), tasks, table, videos)
 
 
 def _fill(root: Path, template: str | None, **values: Any) -> Path:

@@ -25,6 +25,7 @@ def summarise_model(contract: Contract) -> dict[str, Any]:
         "action": rounded(action),
         "units": {name: unit for name, unit in units.items() if unit},
         "cameras": {camera.name: f"{camera.width}x{camera.height}" for camera in contract.cameras},
+        **({"language": msgspec.to_builtins(contract.language)} if contract.language else {}),
         "belief": msgspec.to_builtins(contract.belief),
         "findings": [
             *joint_findings("the training state", state, units),

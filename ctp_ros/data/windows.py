@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +17,10 @@ from ctp_ros.core.types import Floats, Trajectory
 from ctp_ros.data.episode import Episode
 
 Records = NDArray[np.void]
+Encode = Callable[[str], NDArray[Any]]
+
+# The fields that come first in a record, before its images and instruction.
+PLAIN_FIELDS = ("time", "state", "action", "previous", "valid")
 
 # Faster joints add windows that are nearly copies.
 MAX_WINDOW_RATE = 50.0
@@ -28,7 +32,11 @@ MAX_GAP, MAX_GAP_PERIODS = 0.25, 2.5
 def record_type(contract: Contract) -> np.dtype[Any]:
     """One window. `valid` masks a chunk's padding; `previous` is the action one step before it."""
     actions = len(contract.action)
-    images = [(name, "u1", shape[1:]) for name, shape in contract.image_shapes().items()]
+    senses = [
+        (name, contract.input_type(name), shape[1:])
+        for name, shape in contract.input_shapes().items()
+        if name.startswith(("image", "instruction"))
+    ]
     fields = [
         ("time", "f8"),
         ("state", "f4", (contract.history, len(contract.state))),
@@ -36,10 +44,12 @@ def record_type(contract: Contract) -> np.dtype[Any]:
         ("previous", "f4", (actions,)),
         ("valid", "f4", (contract.horizon,)),
     ]
-    return np.dtype([*fields, *images], align=True)
+    return np.dtype([*fields, *senses], align=True)
 
 
-def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
+def episode_windows(
+    episode: Episode, contract: Contract, encode: Encode | None = None
+) -> Iterator[Records]:
     """An episode's windows in order, a few at a time: one per frame of the first camera."""
     state = _select(episode, episode.state, contract.state_names)
     action = _select(episode, episode.action, contract.action_names)
@@ -53,6 +63,11 @@ def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
         stamps = stamps[
             np.abs(video.times[_nearest(video.times, stamps)] - stamps) <= _max_gap(video.times) / 2
         ]
+    if not len(stamps):
+        raise CtpError(
+            f"In {episode.name}, the joints, actions and cameras never overlap in time. "
+            "Check their clocks, or leave it out with 'data.episodes'."
+        )
     streams = [_pick(video.frames(), _nearest(video.times, stamps)) for video in videos]
     for first in range(0, len(stamps), 64):
         at = stamps[first : first + 64, None]
@@ -62,6 +77,8 @@ def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
         records["action"] = action.at(at + contract.chunk_offsets)
         records["previous"] = action.at(at[:, 0] - 1 / contract.rate)
         records["valid"] = _covered(action.times, at + contract.chunk_offsets)
+        if encode:
+            records["instruction"] = _instructions(episode, at[:, 0], encode)
         for index, (camera, stream) in enumerate(zip(contract.cameras, streams, strict=True)):
             for row in range(len(at)):
                 try:
@@ -69,6 +86,17 @@ def episode_windows(episode: Episode, contract: Contract) -> Iterator[Records]:
                 except CtpError as error:
                     raise CtpError(f"In {episode.name}: {error}") from None
         yield records
+
+
+def _instructions(episode: Episode, times: Floats, encode: Encode) -> list[NDArray[Any]]:
+    texts = [episode.instruction, *(text for _, text in episode.changes)]
+    places = np.searchsorted([time for time, _ in episode.changes], times, side="right")
+    try:
+        return [encode(texts[place]) for place in places]
+    except CtpError as error:
+        raise CtpError(
+            f"In {episode.name}: {error} Or leave it out with 'data.episodes'."
+        ) from None
 
 
 def _select(episode: Episode, track: Trajectory, names: tuple[str, ...]) -> Trajectory:
@@ -125,10 +153,8 @@ class Windows:
     def read(self, indices: NDArray[np.intp], images: bool = True) -> Records:
         """Copies from the file rather than mapping it, so memory does not grow with the set."""
         dtype = self.dtype
-        if not images:  # They come last in a record.
-            dtype = np.dtype(
-                [field for field in dtype.descr if "image" not in field[0] and field[0]]
-            )
+        if not images:
+            dtype = np.dtype([(name, dtype[name]) for name in PLAIN_FIELDS])
         size = dtype.itemsize
         rows = np.empty((len(indices), size), np.uint8)
         with self.path.open("rb", buffering=0) as file:
@@ -138,8 +164,17 @@ class Windows:
         return rows.view(dtype)[:, 0]
 
 
-def cache_windows(path: Path, episodes: Iterable[Episode], contract: Contract) -> Windows:
-    """Writes the episodes' windows to `path`, unless a finished file is already there."""
+def cache_windows(
+    path: Path, episodes: Iterable[Episode], contract: Contract, encode: Encode | None = None
+) -> Windows:
+    records = (episode_windows(episode, contract, encode) for episode in episodes)
+    return cache_records(path, records, record_type(contract))
+
+
+def cache_records(
+    path: Path, episodes: Iterable[Iterable[Records]], dtype: np.dtype[Any]
+) -> Windows:
+    """Writes the episodes' records to `path`, unless a finished file is already there."""
     index = path.with_suffix(".npy")
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
@@ -147,21 +182,16 @@ def cache_windows(path: Path, episodes: Iterable[Episode], contract: Contract) -
         if not (index.exists() and path.stat().st_size):
             index.unlink(missing_ok=True)
             file.truncate(0)
-            bounds = np.cumsum([0, *(_write(file, episode, contract) for episode in episodes)])
+            bounds = np.cumsum([0, *(_write(file, episode) for episode in episodes)])
             file.flush()
             np.save(path.with_suffix(".partial.npy"), bounds)
             path.with_suffix(".partial.npy").replace(index)
-    return Windows(path, record_type(contract), np.load(index))
+    return Windows(path, dtype, np.load(index))
 
 
-def _write(file: BinaryIO, episode: Episode, contract: Contract) -> int:
+def _write(file: BinaryIO, episode: Iterable[Records]) -> int:
     count = 0
-    for records in episode_windows(episode, contract):
+    for records in episode:
         file.write(records.view(np.uint8).data)
         count += len(records)
-    if not count:
-        raise CtpError(
-            f"In {episode.name}, the joints, actions and cameras never overlap in time. "
-            "Check their clocks, or leave it out with 'data.episodes'."
-        )
     return count

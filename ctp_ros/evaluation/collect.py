@@ -33,7 +33,7 @@ def collect(name: str, episodes: int, out: Path, seed: int, camera_rate: float) 
     robot, seeds = load_robot(task.robot), count(seed)
     modes: Counter[str] = Counter()
     for index in trange(episodes, desc="Collecting", unit="episode", disable=None):
-        mode = task.modes[index % len(task.modes)]
+        mode = task.modes[index % len(task.modes)] if task.modes else ""
         attempts = (demonstrate(task, next(seeds), mode, camera_rate) for _ in range(MAX_ATTEMPTS))
         shown = next(filter(None, attempts), None)
         if shown is None:
@@ -43,12 +43,12 @@ def collect(name: str, episodes: int, out: Path, seed: int, camera_rate: float) 
             Trajectory(task.joint_names, shown.times, shown.positions),
             Trajectory(task.action_names, shown.times, shown.commands),
             {c: Video(shown.frame_times, partial(iter, each)) for c, each in shown.frames.items()},
-            task.instruction,
+            shown.instruction,
         )
         try:
             write_episode(out / episode.name, episode, robot)
         except BaseException:  # Half an episode must not be trained on.
             shutil.rmtree(out / episode.name, ignore_errors=True)
             raise
-        modes[mode] += 1
+        modes.update([mode] if mode else [])
     return {"episodes": episodes, "modes": dict(modes), "failed": next(seeds) - seed - episodes}

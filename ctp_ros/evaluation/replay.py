@@ -1,9 +1,11 @@
 """Runs a bag through the policy's own Observer and Agent, and compares with the recording."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -23,6 +25,8 @@ from ctp_ros.core.types import Decision, Observation, Trajectory
 from ctp_ros.evaluation.replay_result import Result
 from ctp_ros.evaluation.replay_sources import (
     Candidate,
+    instruction_in,
+    instruction_topics,
     model_at,
     open_bag,
     robot_for,
@@ -49,6 +53,7 @@ class Replay:
         robot: A robot file, by default the bag's own.
         provider: By default, the recorded one.
         decoder, forks: Replace the recorded settings.
+        instruction: Replaces the recorded ones.
         recorded_belief: Start each replan from the recorded belief, not from the replayed one.
         start, end: The part of the bag, in seconds from its start.
         seed: Draws the forks on a demonstration. A recorded run holds its own draws.
@@ -63,6 +68,7 @@ class Replay:
         provider: str | None = None,
         decoder: Decoder | None = None,
         forks: Forks | None = None,
+        instruction: str | None = None,
         recorded_belief: bool = False,
         start: float = 0.0,
         end: float = math.inf,
@@ -88,6 +94,13 @@ class Replay:
         self._seed, self._recorded_belief = seed, recorded_belief
         self._load = partial(Candidate, self.bag, self._robot, model=model, provider=provider)
         self.model = self._load(model_at(self.bag, start)[0])
+        if instruction and not self.model.contract.language:
+            raise CtpError(
+                f"{self.model.session.path} does not read language. Omit the instruction."
+            )
+        self._instruction = instruction
+        said = self.bag.messages(instruction_topics(self.bag)) if self.demonstration else ()
+        self._said = [((each.time - self.bag.start) * 1e-9, instruction_in(each)) for each in said]
 
     def run(self, progress: Callable[[float], object] = lambda _: None) -> Result:
         """Sums up the replay. `progress` is told the seconds done, out of `self.length`."""
@@ -166,6 +179,8 @@ class Replay:
 
     def _imitate(self, cue: Cue) -> Iterator[Step | Event]:
         """Plans on a demonstration."""
+        latest = max(0, bisect(self._said, cue.time, key=itemgetter(0)) - 1)
+        self._instruct(self._said[latest][1] if self._said else "")
         try:
             observation = self._observe(cue.stamp, {}, cue.time)
         except Missing as missing:
@@ -189,12 +204,15 @@ class Replay:
             yield self._skip(time, "the bag lacks the plan itself", count)
         if plan.speed != self._agent.speed:
             self._new_agent(plan.speed)
+        self._instruct(plan.instruction)
         if plan.sequence == 0:
             self._agent.reset()
         elif self._recorded_belief and previous:
             self._adopt(previous.decision)
         # A what-if goes its own way. Otherwise the recording bridges what cannot be replayed.
-        faithful = self._recorded_belief or (self.model.same_model and not self._changes)
+        faithful = self._recorded_belief or (
+            self.model.same_model and not self._changes and self._instruction is None
+        )
         cameras = (self.bag.robot or self._robot).cameras
         exact = {n: t + cameras[n].latency for n, t in plan.frame_stamps.items() if n in cameras}
         try:
@@ -222,6 +240,9 @@ class Replay:
         yield Step(
             time, observation, decision, plan, reference, errors, agrees, state_diff, latency
         )
+
+    def _instruct(self, recorded: str) -> None:
+        self._agent.instruct(recorded if self._instruction is None else self._instruction)
 
     def _observe(self, stamp: float, exact: Mapping[str, float], time: float) -> Observation:
         observation = self._agent.observer.observe(stamp, self._tape.frames(stamp, exact, time))
@@ -260,6 +281,8 @@ class Replay:
     def _remarks(self) -> Iterator[str]:
         yield from self.model.remarks()
         yield from (f"The setting '{k}' was replaced with '{v}'." for k, v in self._changes.items())
+        if self._instruction:
+            yield f"The instruction was replaced with {self._instruction!r}."
         if self._recorded_belief:
             yield "Each replan began with the recorded belief."
 

@@ -10,11 +10,13 @@ from msgspec import structs
 from ctp_ros.core.compatibility import check_model
 from ctp_ros.core.contract import Contract
 from ctp_ros.core.errors import CtpError
-from ctp_ros.core.recording import MODEL, ModelInfo, read_model_info
+from ctp_ros.core.plan_checks import read_plan
+from ctp_ros.core.recording import BELIEF, MODEL, ModelInfo, read_model_info
 from ctp_ros.core.robot import Robot, load_robot
 from ctp_ros.core.share import share_dir
 from ctp_ros.data.bag import Bag, find_bags
-from ctp_ros.data.bag_episodes import locate_topics
+from ctp_ros.data.bag_episodes import INSTRUCTION_TOPIC, locate_topics
+from ctp_ros.data.messages import STRING, Message
 from ctp_ros.runtime.session import Session, read_contract
 
 
@@ -68,6 +70,18 @@ def model_at(bag: Bag, time: float) -> tuple[ModelInfo | None, float]:
         elif other != info and at <= time:
             info, since = other, at
     return info, since
+
+
+def instruction_in(record: Message) -> str:
+    """That of a message on ctp/instruction, or of a plan."""
+    message = record.decode()
+    return str(message.data) if record.type == STRING else read_plan(message).instruction
+
+
+def instruction_topics(bag: Bag) -> list[str]:
+    """Where the bag says what its policy or demonstrator was told. Plans know best."""
+    found = bag.locate([BELIEF]) or bag.locate([INSTRUCTION_TOPIC])
+    return list(found.values())
 
 
 def find_model(bag: Bag, info: ModelInfo | None) -> Path | None:

@@ -27,9 +27,14 @@ def images_of(batch: Batch) -> list[Tensor]:
     return [tensor for name, tensor in batch.items() if name.startswith("image_")]
 
 
+def others_of(batch: Batch) -> list[Tensor]:
+    """The senses that follow the images."""
+    return [batch[name] for name in ("instruction", "features") if name in batch]
+
+
 def graph_inputs(batch: Batch, contract: Contract, first_draw: int = 0) -> list[Tensor]:
     """What `Policy` takes for a batch. Row i gets a flow's noise for `row_draw(first_draw + i)`."""
-    inputs = [batch["state"], *images_of(batch)]
+    inputs = [batch["state"], *images_of(batch), *others_of(batch)]
     if contract.continuous:
         inputs.append(torch.tensor(contract.chunk_offsets).float())
     if contract.noise_shape:
@@ -53,7 +58,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def __init__(
         self, corpus: Corpus, config: TrainingConfig, images: bool, rank: int, processes: int
     ) -> None:
-        self._windows = corpus.windows
+        self._windows = corpus.inputs
         self._indices = corpus.windows.indices(corpus.training)
         self._config, self._images = config, images
         self._share = slice(rank, None, processes)
@@ -80,6 +85,8 @@ def _shift(images: NDArray[np.uint8], share: float, rng: np.random.Generator) ->
     """Moves each image by a few pixels, repeating its edge."""
     count, height, width, _ = images.shape
     most = round(share * width)
+    if not most:
+        return images
     shifted = np.empty(images.shape, np.uint8)
     for index, (y, x) in enumerate(rng.integers(0, 2 * most + 1, (count, 2)).tolist()):
         padded = cv2.copyMakeBorder(images[index], most, most, most, most, cv2.BORDER_REPLICATE)
@@ -88,18 +95,18 @@ def _shift(images: NDArray[np.uint8], share: float, rng: np.random.Generator) ->
 
 
 def perturb(batch: Batch, noise_scale: Tensor, config: TrainingConfig) -> list[Tensor]:
-    """The batch's state and images with noise. The actions stay, so they lead back on course."""
+    """The batch's state and senses, with noise. The actions stay, so they lead back on course."""
     state = batch["state"]
     noise = config.state_noise * torch.randn_like(state[:, :1])
     inputs = [state + noise_scale * (noise + config.history_noise * torch.randn_like(state))]
     for image in images_of(batch):
         count, height, width, _ = image.shape
-        pixels = image.float()
+        # bfloat16 holds every byte exactly, in half the memory.
+        halved = torch.is_autocast_enabled(state.device.type)
+        pixels = image.to(torch.bfloat16 if halved else torch.float32)
         if config.colour_jitter:
-            jitter = config.colour_jitter * (
-                2 * torch.rand(3, count, 1, 3, device=state.device) - 1
-            )
+            jitter = config.colour_jitter * (2 * pixels.new_empty(3, count, 1, 3).uniform_() - 1)
             gain = (1 + jitter[0, ..., :1] + jitter[1] / 3).repeat(1, 1, width)
             pixels.view(count, height, -1).mul_(gain).add_(128 * jitter[2, ..., :1])
         inputs.append(pixels)
-    return inputs
+    return inputs + others_of(batch)

@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from ctp_ros.learning.config import CatConfig
+from ctp_ros.learning.outline import Outline
 
 HEAD_SIZE = 16
 # Radians per window. The usual rotary base would leave most frequencies still within a second.
 FREQUENCIES = (math.pi / 2, 10 * math.pi)
 MAX_LEARNED_STEPS = 1024
 TEMPERATURE = 0.1
+# Beside the shortcut, the Transformers supply only small corrections.
+CORRECTION = 0.1
 
 
 class Cat(nn.Module):
@@ -33,11 +36,15 @@ class Cat(nn.Module):
         self.embed, self.place = nn.Linear(actions, width), nn.Linear(HEAD_SIZE, width)
         self.encoder = nn.ModuleList(_Layer(width) for _ in range(config.depth))
         self.squeeze = nn.Linear(width, latent)
-        # Standard codes suit both a head's first outputs and a flow's unit noise.
-        self.standardise = nn.BatchNorm1d(math.prod(self.shape), affine=False)
         self.expand, self.query = nn.Linear(latent, width), nn.Linear(HEAD_SIZE, width)
         self.decoder = nn.ModuleList(_Layer(width) for _ in range(config.depth))
         self.read = nn.Linear(width, actions)
+        self.outline = None
+        if config.shortcut:
+            self.outline = Outline(actions, math.prod(self.shape), config.window)
+            for last in (self.squeeze, self.read):
+                nn.init.zeros_(last.weight)
+                nn.init.zeros_(last.bias)
 
     def encode(self, chunks: Tensor, times: Tensor) -> Tensor:
         features, angles = self._positions(times)
@@ -45,11 +52,21 @@ class Cat(nn.Module):
         tokens = torch.cat([self.registers[0].expand(len(points), -1, -1), points], 1)
         for layer in self.encoder:
             tokens = layer(tokens, angles, self._mask(times, causal=False))
-        codes = self.squeeze(tokens[:, : self.shape[0]]).float()
-        standard: Tensor = self.standardise(codes.flatten(1)).unflatten(1, self.shape)
-        return standard
+        with torch.autocast(chunks.device.type, enabled=False):
+            codes: Tensor = self.squeeze(tokens[:, : self.shape[0]])
+        if self.outline is None:
+            return codes
+        return self.outline.encode(chunks, times).view_as(codes) + CORRECTION * codes
 
     def decode(self, codes: Tensor, times: Tensor) -> Tensor:
+        if self.outline is None:
+            return self._attend(codes, times)
+        # Once frozen, the shortcut alone gives a policy its gradient, at a third of the cost.
+        frozen = not self.read.weight.requires_grad
+        detail = self._attend(codes.detach() if frozen else codes, times)
+        return self.outline.decode(codes.flatten(-2), times) + CORRECTION * detail
+
+    def _attend(self, codes: Tensor, times: Tensor) -> Tensor:
         features, angles = self._positions(times)
         registers = self.expand(codes.flatten(0, -3)) + self.registers[1]
         queries = self.query(features).float().expand(registers.shape[0], -1, -1)

@@ -75,6 +75,7 @@ class CatConfig(Settings, frozen=True):
         window: The seconds that a chunk spans.
         latent: The size of a register token. By default, the number of actions, and at least 8.
         rates: Each batch is resampled to one of these.
+        shortcut: Add a linear path beside each Transformer. The paper has none.
         positions: Rotary embeddings of physical time, or a learned embedding per step.
     """
 
@@ -85,10 +86,25 @@ class CatConfig(Settings, frozen=True):
     width: Annotated[int, msgspec.Meta(ge=16, multiple_of=16)] = 64
     depth: Count = 2
     regulariser: NonNegative = 0.1
+    shortcut: bool = True
     causal: bool = True
     positions: Literal["time", "learned"] = "time"
     rates: Annotated[tuple[Rate, ...], msgspec.Meta(min_length=1)] = (10, 16.7, 25, 50, 100)
     steps: Count = 3000
+
+
+class BackboneConfig(Settings, frozen=True):
+    """A frozen vision-language model, in place of the image and sentence encoders.
+
+    Attributes:
+        name: A SmolVLM on the Hugging Face hub, or its folder.
+        layers: How many of its language model's layers to run. By default, all.
+        image_size: Each camera's image is stretched to a square of this side.
+    """
+
+    name: str
+    layers: Count | None = None
+    image_size: Count = 256
 
 
 class PolicyConfig(Settings, frozen=True):
@@ -100,6 +116,8 @@ class PolicyConfig(Settings, frozen=True):
         representation: What the head predicts: every point of a chunk, `basis_size` cosine
             coefficients per joint, or CAT's register tokens.
         encoder: "cnn", or the name of a pretrained timm model.
+        language: A sentence encoder on the Hugging Face hub, or its folder.
+        max_tokens: A longer instruction is refused.
         sigma: The least and greatest scale of a peak.
         step_weighting: How far to normalise each point of a chunk by its own spread, from 0 (not
             at all) to 1. It makes the first points, which fast replanning executes, precise.
@@ -119,6 +137,9 @@ class PolicyConfig(Settings, frozen=True):
     basis_size: Count | None = None
     cat: CatConfig = CatConfig()
     encoder: str = "cnn"
+    language: str | None = None
+    backbone: BackboneConfig | None = None
+    max_tokens: Annotated[int, msgspec.Meta(ge=4, le=256)] = 48
     trunk: Literal["mlp", "transformer"] = "mlp"
     width: Annotated[int, msgspec.Meta(ge=8, multiple_of=8)] = 384
     depth: Count = 3
@@ -129,6 +150,8 @@ class PolicyConfig(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.sigma[0] > self.sigma[1]:
             raise ValueError("'sigma' is the least scale, then the greatest")
+        if self.backbone and (self.language or self.encoder != "cnn" or self.trunk != "mlp"):
+            raise ValueError("a 'backbone' replaces 'language', 'encoder' and 'trunk'; omit them")
         if self.representation == "cat" and self.horizon:
             raise ValueError("with 'representation: cat', set 'cat.window' and not 'horizon'")
         if (self.representation == "cosine") != bool(self.basis_size):

@@ -9,23 +9,26 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ctp_ros.core.contract import FORMAT, BeliefSettings, CameraInput, Channel, Contract
+from ctp_ros.core.contract import FORMAT, BeliefSettings, CameraInput, Channel, Contract, Language
 from ctp_ros.core.errors import CtpError, suggest
 from ctp_ros.core.robot import Robot
 from ctp_ros.data.episode import Dataset, Episode
 from ctp_ros.data.open import open_dataset
 from ctp_ros.data.windows import Windows, cache_windows
 from ctp_ros.learning.config import Config
+from ctp_ros.learning.features import cache_features
 from ctp_ros.learning.hindsight import align_end
+from ctp_ros.runtime.language import TextEncoder
 
 CHUNK_SECONDS = 1.2
 MAX_MODEL_RATE = 30.0
 CAT_RATE, CAT_HISTORY_PERIOD = 50.0, 0.05
 EPOCHS = 15
+EXAMPLES = 12
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class Corpus:
     Attributes:
         config: With nothing left to derive.
         layout: The model's contract, still without its statistics.
+        inputs: What the trained network reads: `windows`, or a frozen backbone's features of them.
     """
 
     config: Config
@@ -44,9 +48,17 @@ class Corpus:
     windows: Windows
     training: NDArray[np.intp]
     held_out: NDArray[np.intp]
+    inputs: Windows
+
+    @property
+    def feature_shape(self) -> tuple[int, ...]:
+        return () if self.inputs is self.windows else self.inputs.dtype["features"].shape
 
 
-def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path) -> Corpus:
+def prepare_corpus(
+    config: Config, data: Path, robot: Robot | None, cache: Path, language: Language | None = None
+) -> Corpus:
+    """`language` pins the pretrained files to those that an earlier run had."""
     dataset = open_dataset(data, robot, rate=config.data.rate)
     for note in dataset.notes:
         log.warning(note)
@@ -72,17 +84,31 @@ def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path)
 
     first = _complete(dataset.episodes[chosen[0]](), cameras)
     layout = _layout(config, dataset, first, cameras)
+    backbone, text = config.policy.backbone, None
+    if backbone and not cameras:
+        raise CtpError("A 'policy.backbone' needs a camera. Use 'policy.language' without one.")
+    if source := backbone.name if backbone else config.policy.language:
+        language = language or Language(source, not backbone, config.policy.max_tokens)
+        text = TextEncoder(replace(language, examples=()))
+        layout = replace(layout, language=text.language)
     key = _fingerprint(
         data,
         [
-            layout,
+            _essentials(layout),
             robot and (robot.groups, robot.cameras),
             list(chosen),
             config.data.rate,
             aligned or None,
         ],
     )
-    windows = cache_windows(cache / f"{key}.windows", episodes(), layout)
+    windows = cache_windows(
+        cache / f"{key}.windows", episodes(), layout, text.encode if text else None
+    )
+    inputs = cache_features(windows, layout, backbone) if backbone else windows
+    if text:
+        spread = {chosen[index * len(chosen) // EXAMPLES] for index in range(EXAMPLES)}
+        said = dict.fromkeys(dataset.episodes[index]().instruction for index in sorted(spread))
+        layout = replace(layout, language=replace(text.language, examples=tuple(said)))
 
     order = np.random.default_rng(config.data.split).permutation(len(chosen))
     split = int(np.clip(round(config.data.held_out * len(chosen)), 1, len(chosen) - 1))
@@ -96,7 +122,7 @@ def prepare_corpus(config: Config, data: Path, robot: Robot | None, cache: Path)
         learning_rate=config.training.learning_rate
         or (1e-3 if config.policy.encoder == "cnn" else 2e-4),
     )
-    return Corpus(replace(config, training=schedule), layout, windows, training, held_out)
+    return Corpus(replace(config, training=schedule), layout, windows, training, held_out, inputs)
 
 
 def _complete(episode: Episode, cameras: tuple[str, ...]) -> Episode:
@@ -116,6 +142,7 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
     def camera(name: str) -> CameraInput:
         height, width = next(first.videos[name].frames()).shape[:2]
         usual = 128 if config.policy.encoder == "cnn" else 224
+        usual = config.policy.backbone.image_size if config.policy.backbone else usual
         size = config.data.image_width or min(width, usual)
         return CameraInput(name, size, round(size * height / width), width / height)
 
@@ -152,6 +179,12 @@ def _layout(config: Config, dataset: Dataset, first: Episode, cameras: tuple[str
 def same_data(windows: Path, other: Path) -> bool:
     """Whether two caches are of one data set, which may have been moved or copied in between."""
     return windows.name.partition("-")[0] == other.name.partition("-")[0]
+
+
+def _essentials(layout: Contract) -> dict[str, object]:
+    """The part of a layout that decides the windows."""
+    unused = ("precision",) if layout.language else ("precision", "language")
+    return {key: value for key, value in asdict(layout).items() if key not in unused}
 
 
 def _fingerprint(data: Path, settings: list[object]) -> str:

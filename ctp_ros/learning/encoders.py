@@ -1,4 +1,4 @@
-"""Image encoders: (B, height, width, 3) pixels from 0 to 255 in, one vector per image out."""
+"""Encoders of what a policy senses. Each gives one vector of its `size` per sample."""
 
 from typing import Any
 
@@ -11,11 +11,30 @@ from ctp_ros.core.errors import CtpError
 KEYPOINTS = 32
 POOLED = 96
 MAX_CELLS = 64
+# Added to a sentence's embedding in training, so that other wordings of it are read alike.
+WORDING_NOISE = 0.015
+
+
+class SentenceReader(nn.Module):
+    """Projects a frozen sentence encoder's unit vectors."""
+
+    size = 32
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.project, self._gain = nn.Linear(inputs, self.size), inputs**0.5
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        if self.training:
+            embeddings = embeddings + WORDING_NOISE * torch.randn_like(embeddings)
+        vectors: Tensor = self.project(self._gain * embeddings)
+        return vectors
 
 
 class ImageEncoder(nn.Module):
     """A convolutional or pretrained backbone, read out as keypoints and as a coarse grid.
 
+    It takes (B, height, width, 3) pixels from 0 to 255.
     Keypoints, the expected positions of learned features, locate things to less than a pixel.
     The grid says what is there at all.
 
@@ -45,7 +64,7 @@ class ImageEncoder(nn.Module):
         grid = torch.cartesian_prod(torch.linspace(-2, 2, rows), torch.linspace(-2, 2, columns))
         self.register_buffer("positions", grid, persistent=False)
         # Whole rows, because broadcasting over an innermost axis of three is very slow.
-        means, stds = (torch.tensor(each).repeat(camera.width, 1) for each in (mean, std))
+        means, stds = (torch.tensor(each).repeat(camera.width) for each in (mean, std))
         self.register_buffer("gain", 1 / (255 * stds), persistent=False)
         self.register_buffer("offset", -means / stds, persistent=False)
         self.heatmaps = nn.Conv2d(channels, KEYPOINTS, 1)
@@ -56,7 +75,8 @@ class ImageEncoder(nn.Module):
         self.grid = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(48 * rows * columns, POOLED))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features = self.backbone(self.offset.addcmul(pixels, self.gain).permute(0, 3, 1, 2))
+        rows = (pixels.flatten(2) * self.gain.to(pixels.dtype)).add_(self.offset.to(pixels.dtype))
+        features = self.backbone(rows.view_as(pixels).permute(0, 3, 1, 2))
         keypoints = self.heatmaps(features).flatten(2).float().softmax(-1) @ self.positions
         return torch.cat([keypoints.flatten(1), self.grid(features)], 1)
 

@@ -12,7 +12,6 @@ from ctp_ros.core.contract import METADATA_KEY, OUTPUTS, POINTS, Contract
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.types import Observation
 from ctp_ros.learning.batches import Batch, graph_inputs, images_of, row_draw
-from ctp_ros.learning.policy import Policy
 from ctp_ros.runtime.session import Session
 
 # The newest that onnxruntime 1.23, the last for Humble's Python, reads without trouble.
@@ -23,12 +22,13 @@ TOLERANCE = 1e-3
 OTHER_RATES = (13.0, 77.0)
 
 
-def export_policy(policy: Policy, contract: Contract, samples: Batch, path: Path) -> float:
+def export_policy(policy: torch.nn.Module, contract: Contract, samples: Batch, path: Path) -> float:
     """Returns the largest difference from PyTorch on `samples`. A failed export leaves no file."""
     example = graph_inputs({name: rows[:1] for name, rows in samples.items()}, contract)
     free = torch.export.ShapesCollection()
+    names = list(contract.input_shapes())
     if contract.continuous:
-        free[example[1 + len(contract.cameras)]] = {0: torch.export.Dim(POINTS, min=2, max=1001)}
+        free[example[names.index("times")]] = {0: torch.export.Dim(POINTS, min=2, max=1001)}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -38,7 +38,7 @@ def export_policy(policy: Policy, contract: Contract, samples: Batch, path: Path
             dynamic_shapes=free.dynamic_shapes(policy, tuple(example))
             if contract.continuous
             else None,
-            input_names=list(contract.input_shapes()),
+            input_names=names,
             output_names=OUTPUTS,
             opset_version=OPSET,
             dynamo=True,
@@ -49,7 +49,7 @@ def export_policy(policy: Policy, contract: Contract, samples: Batch, path: Path
     model.ir_version = IR_VERSION
     graph = model.graph
     if contract.continuous:
-        for tensor, axis in (graph.input[1 + len(contract.cameras)], 0), (graph.output[0], 2):
+        for tensor, axis in (graph.input[names.index("times")], 0), (graph.output[0], 2):
             tensor.type.tensor_type.shape.dim[axis].dim_param = POINTS
     # The exporter leaves stack traces, with the paths of this machine, on everything.
     for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
@@ -73,14 +73,15 @@ def export_policy(policy: Policy, contract: Contract, samples: Batch, path: Path
 
 
 @torch.no_grad()
-def _difference(policy: Policy, session: Session, samples: Batch) -> float:
+def _difference(policy: torch.nn.Module, session: Session, samples: Batch) -> float:
     contract = session.contract
     expected = [output.numpy() for output in policy(*graph_inputs(samples, contract))]
     units = (np.array([channel.scale for channel in contract.action]), 1, 1)
     differences = []
     for row, (state, *images) in enumerate(zip(samples["state"], *images_of(samples), strict=True)):
         pixels = {c.name: i.numpy() for c, i in zip(contract.cameras, images, strict=True)}
-        outputs = session.run(Observation(0.0, state.numpy(), pixels), row_draw(row))
+        said = samples["instruction"][row].numpy() if contract.language else None
+        outputs = session.run(Observation(0.0, state.numpy(), pixels, said), row_draw(row))
         for got, wanted, unit in zip(outputs, expected, units, strict=True):
             differences.append(np.max(np.abs(got - wanted[row]) / unit))
     return float(np.max(differences))

@@ -34,7 +34,8 @@ class PeakHead(nn.Module):
             self.weights.weight.zero_()
             self.weights.bias.zero_()
 
-    def forward(self, context: Tensor) -> Mixture:
+    def forward(self, contexts: list[Tensor]) -> Mixture:
+        (context,) = contexts
         codes = self.coefficients(context).float().unflatten(1, self._shape)
         logits, raw_scales = self.weights(context).float().chunk(2, 1)
         low, high = self._sigma

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ctp_ros.belief.matching import route_cost
 from ctp_ros.core.contract import BeliefSettings, Contract
 from ctp_ros.core.types import Floats, interpolate
+from ctp_ros.data.windows import PLAIN_FIELDS
 from ctp_ros.learning.batches import graph_inputs, to_tensors
 from ctp_ros.learning.corpus import Corpus
 from ctp_ros.learning.policy import Policy
@@ -62,8 +63,8 @@ def predict(policy: Policy, contract: Contract, corpus: Corpus) -> list[Predicti
         indices = corpus.windows.indices([episode])[::stride]
         rows = []
         for first in range(0, len(indices), 64):
-            batch = to_tensors(corpus.windows.read(indices[first : first + 64]))
-            kept = [batch[name] for name in ("time", "state", "action", "previous", "valid")]
+            batch = to_tensors(corpus.inputs.read(indices[first : first + 64]))
+            kept = [batch[name] for name in PLAIN_FIELDS]
             rows.append([*kept, *policy(*graph_inputs(batch, contract, first))[:2]])
         episodes.append(Predictions(*(torch.cat(c).numpy() for c in zip(*rows, strict=True))))
     return episodes

@@ -15,11 +15,13 @@ from ctp_ros.learning.transform import Transform
 Figures = dict[str, Tensor]
 
 FIRST_SOFTNESS = 0.75
-# A policy's loss over CAT is taken on a coarse grid of each whole peak, and on a fine one of its
-# opening, which is the part that gets executed.
-CAT_LOSS_POINTS, CAT_OPENING_POINTS = 11, 6
+# A policy's loss over CAT is taken at this many times, evenly spaced.
+CAT_LOSS_POINTS = 17
 # Noise on the codes, so that the decoder bears with a policy's small errors.
-CODE_NOISE = 0.02
+CODE_NOISE = 0.01
+# A joint's weight in the autoencoder's error is its scale to this power. At 0, an idle joint's
+# noise would take as much of the code as real motion. At 1, a large unit would take it all.
+PHYSICAL = 0.75
 
 
 def unbroken(valid: Tensor) -> Tensor:
@@ -41,22 +43,22 @@ class PolicyObjective(nn.Module):
     def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Figures]:
         model, config, transform = self.model, self._config, self.model.transform
         actions, state = transform.mirror(batch["action"], batch["state"])
-        state, *images = perturb({**batch, "state": state}, transform.noise_scale, config)
-        context = model.context(state, images)
+        state, *senses = perturb({**batch, "state": state}, transform.noise_scale, config)
+        context = model.context(state, senses)
         target, valid, times = transform.encode(actions, state), batch["valid"], model.times
         if isinstance(model.head, FlowHead):
             errors = model.head.loss(context, model.representation.encode(target, times))
             loss = (errors * unbroken(valid)).mean()
             return loss, {"loss/flow": loss}
-        grids = [times]
-        if isinstance(model.representation, Cat):
-            whole = torch.linspace(0, times[-1].item(), CAT_LOSS_POINTS, device=times.device)
-            grids = [whole, times[:CAT_OPENING_POINTS]]
-            target, valid = (resample(each, times, torch.cat(grids)) for each in (target, valid))
         mixture = model.head(context)
-        means = torch.cat(
-            [model.representation.decode(mixture.means, at) for at in grids], 2
-        ).float()
+        if isinstance(model.representation, Cat):
+            at = times[-1] * torch.linspace(0, 1, CAT_LOSS_POINTS, device=times.device)
+            steps, target, valid = (
+                resample(each, times, at) for each in (transform.step_scales, target, valid)
+            )
+            means, target = model.representation.decode(mixture.means, at) / steps, target / steps
+        else:
+            means = model.representation.decode(mixture.means, times).float()
         soft = FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0
         with torch.autocast(state.device.type, enabled=False):
             terms = daps(mixture._replace(means=means), target, valid, soft)
@@ -72,6 +74,7 @@ class CatObjective(nn.Module):
     another, so that its code cannot depend on either."""
 
     needs_images = False
+    weights: Tensor
 
     def __init__(self, model: Cat, contract: Contract, config: Config) -> None:
         super().__init__()
@@ -79,18 +82,28 @@ class CatObjective(nn.Module):
         self.transform = Transform(contract, config.policy)
         self._grids = [contract.at_rate(rate).chunk_offsets for rate in config.policy.cat.rates]
         self._stored = contract.chunk_offsets
+        weights = self.transform.action_scale[0] ** PHYSICAL
+        self.register_buffer("weights", weights / weights.square().mean().sqrt(), persistent=False)
 
-    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Figures]:
+    def fit_shortcut(self, batch: Batch) -> None:
+        if self.model.outline:
+            chunks = self._chunks(batch)[unbroken(batch["valid"])]
+            self.model.outline.fit(chunks, chunks.new_tensor(self._stored), self.weights)
+
+    def _chunks(self, batch: Batch) -> Tensor:
         actions, state = self.transform.mirror(batch["action"], batch["state"])
         (state,) = perturb({"state": state}, self.transform.noise_scale, self._config.training)
-        chunks = self.transform.encode(actions, state)
-        picks = torch.randint(len(self._grids), (2,), device=state.device).tolist()
-        stored, into, out = map(state.new_tensor, [self._stored, *(self._grids[i] for i in picks)])
+        return self.transform.encode(actions, state)
+
+    def forward(self, batch: Batch, progress: float) -> tuple[Tensor, Figures]:
+        chunks = self._chunks(batch)
+        picks = torch.randint(len(self._grids), (2,), device=chunks.device).tolist()
+        stored, into, out = map(chunks.new_tensor, [self._stored, *(self._grids[i] for i in picks)])
         codes = self.model.encode(resample(chunks, stored, into), into)
         rebuilt = self.model.decode(codes + CODE_NOISE * torch.randn_like(codes), out)
-        with torch.autocast(state.device.type, enabled=False):
-            error = (rebuilt - resample(chunks, stored, out)).square().sum(2).mean(1)
-            error = (error * unbroken(batch["valid"])).mean()
+        with torch.autocast(chunks.device.type, enabled=False):
+            error = ((rebuilt - resample(chunks, stored, out)) * self.weights).square()
+            error = (error.sum(2).mean(1) * unbroken(batch["valid"])).mean()
             spread = dispersion(codes)
         figures = {"loss/reconstruction": error, "loss/regulariser": spread}
         return error + self._config.policy.cat.regulariser * spread, figures

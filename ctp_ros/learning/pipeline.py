@@ -15,21 +15,23 @@ from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import convert_settings
-from ctp_ros.learning.batches import to_tensors
+from ctp_ros.learning.backbone import Backbone, Whole
+from ctp_ros.learning.batches import Batch, to_tensors
 from ctp_ros.learning.cat import Cat
 from ctp_ros.learning.checkpoint import FILE_NAME, Run, Tensors, load_checkpoint
 from ctp_ros.learning.config import Config
 from ctp_ros.learning.corpus import Corpus, prepare_corpus, same_data
+from ctp_ros.learning.expert import Expert
 from ctp_ros.learning.export import export_policy
 from ctp_ros.learning.held_out import calibrate, predict
 from ctp_ros.learning.inherit import inherit_cat, inherit_network, keep_normalisation
 from ctp_ros.learning.objectives import CatObjective, Objective, PolicyObjective
 from ctp_ros.learning.policy import Policy
 from ctp_ros.learning.report import write_report
-from ctp_ros.learning.statistics import describe
+from ctp_ros.learning.statistics import SAMPLE_SIZE, describe
 from ctp_ros.learning.trainer import Trainer
 
-CHECKED_WINDOWS = 16
+CHECKED_WINDOWS, FEATURE_SAMPLES = 16, 500
 REPLAN_RATE = 10.0
 CAT_FOLDER = "cat"
 CAT_SCHEDULE = {"batch_size": 48, "learning_rate": 4e-3, "weight_decay": 0.01, "ema": 0.99}
@@ -63,21 +65,26 @@ def train(
     elif config.policy.representation == "cat" and config.policy.cat.reuse:
         parent, tensors = load_checkpoint(Path(config.policy.cat.reuse).expanduser() / CAT_FOLDER)
         config, weights = inherit_cat(config, parent), tensors["average"]
+    saved = load_policy(out)[0] if (out / FILE_NAME).exists() else None
+    earlier = saved or (parent if fine_tune else None)
+    language = earlier.contract.language if earlier else None
     # The other processes wait while the first decodes, which may take hours.
     patience = InitProcessGroupKwargs(timeout=timedelta(days=1))
     engine = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[patience])
     with engine.main_process_first():
-        corpus = prepare_corpus(config, data, robot, cache or out / "cache")
+        corpus = prepare_corpus(config, data, robot, cache or out / "cache", language)
     contract = describe(corpus)
     if parent:
         contract = keep_normalisation(contract, parent.contract, whole=bool(fine_tune))
-    if (out / FILE_NAME).exists():  # Its weights hold only with the normalisation they began with.
-        contract = load_policy(out)[0].contract
+    if saved:  # Its weights hold only with the normalisation they began with.
+        contract = saved.contract
     windows = str(corpus.windows.path.resolve())
     run = Run(corpus.config, contract, str(data.resolve()), robot, windows)
 
     torch.manual_seed(config.training.seed)
-    policy = Policy(contract, config.policy, pretrained=not fine_tune)
+    policy = Policy(contract, config.policy, not fine_tune, corpus.feature_shape)
+    for expert in (part for part in policy.modules() if isinstance(part, Expert)):
+        expert.standardise(_sample(corpus, FEATURE_SAMPLES, images=True)["features"].float())
     if fine_tune:
         policy.load_state_dict(weights)
     elif contract.continuous:
@@ -96,9 +103,16 @@ def train_cat(run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> Ca
     run = replace(run, config=replace(config, training=schedule))
     torch.manual_seed(schedule.seed)
     cat = Cat(len(run.contract.action), config.policy.cat)
-    _fit(CatObjective(cat, run.contract, run.config), run, corpus, folder, engine)
+    objective = CatObjective(cat, run.contract, run.config)
+    objective.fit_shortcut(_sample(corpus, SAMPLE_SIZE, images=False))
+    _fit(objective, run, corpus, folder, engine)
     cat.load_state_dict(load_checkpoint(folder)[1]["average"])
     return cat.eval()
+
+
+def _sample(corpus: Corpus, most: int, images: bool) -> Batch:
+    indices = corpus.windows.indices(corpus.training)
+    return to_tensors(corpus.inputs.read(indices[:: -(-len(indices) // most)], images))
 
 
 def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> None:
@@ -129,7 +143,9 @@ def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
     """Exports a run's last checkpoint, finished or not. `data` is for a data set that has moved."""
     run, _ = load_policy(folder)
     cache = Path(run.windows).parent if Path(run.windows).exists() else folder / "cache"
-    corpus = prepare_corpus(run.config, data or Path(run.data), run.robot, cache)
+    corpus = prepare_corpus(
+        run.config, data or Path(run.data), run.robot, cache, run.contract.language
+    )
     if not same_data(Path(run.windows), corpus.windows.path):
         raise CtpError(
             f"The data has changed since {folder} was trained, so its held-out episodes are lost. "
@@ -148,14 +164,18 @@ def load_policy(folder: Path) -> tuple[Run, Tensors]:
 def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:
     run, tensors = load_checkpoint(folder)
     config = run.config
-    policy = Policy(run.contract, config.policy).eval()
+    policy = Policy(run.contract, config.policy, features=corpus.feature_shape).eval()
+    whole: torch.nn.Module = policy
+    if config.policy.backbone and run.contract.language:
+        backbone = Backbone(config.policy.backbone, run.contract.language)
+        whole = Whole(backbone, policy, len(run.contract.cameras)).eval()
     flow = config.policy.head == "flow"
     policy.load_state_dict(tensors["average"])
     contract = replace(
         run.contract,
         num_peaks=1 if flow else config.policy.num_peaks,
         noise_shape=policy.representation.shape if flow else (),
-        parameters=sum(parameter.numel() for parameter in policy.parameters()),
+        parameters=sum(parameter.numel() for parameter in whole.parameters()),
         replan_rate=config.policy.replan_rate or min(REPLAN_RATE, run.contract.rate),
     )
     episodes = predict(policy, contract, corpus)
@@ -163,6 +183,6 @@ def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:
     contract = replace(contract, belief=convert_settings(belief, BeliefSettings, "'belief'"))
     held_out = corpus.windows.indices(corpus.held_out)
     picks = held_out[np.linspace(0, len(held_out) - 1, CHECKED_WINDOWS).astype(int)]
-    difference = export_policy(policy, contract, to_tensors(corpus.windows.read(picks)), out)
+    difference = export_policy(whole, contract, to_tensors(corpus.windows.read(picks)), out)
     figures = write_report(folder, episodes, contract)
     return {"model": str(out), "steps": run.step, "onnx_difference": difference, **figures}

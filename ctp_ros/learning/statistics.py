@@ -67,7 +67,7 @@ def describe(corpus: Corpus) -> Contract:
         state=channels("state", now.mean(axis=0), _floored(now.std(axis=0), layout.state)),
         action=channels("action", mean, scale),
         cameras=tuple(map(_with_thumbnail, layout.cameras, pictures)),
-        step_scales=tuple((spread ** (0 if layout.continuous else policy.step_weighting)).tolist()),
+        step_scales=tuple((spread**policy.step_weighting).tolist()),
     )
 
 

@@ -29,17 +29,11 @@ from ctp_ros.learning.checkpoint import (
 )
 from ctp_ros.learning.corpus import Corpus
 from ctp_ros.learning.objectives import Figures, Objective
+from ctp_ros.learning.precision import has_fast_bf16
 
 LOG_EVERY = 50
 EMA_EVERY = 4
 WARM_UP = 0.03
-
-
-def has_fast_bf16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16. Emulating it is slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return "_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 class Trainer:

@@ -24,6 +24,7 @@ class Transform(nn.Module):
     state_scale: Tensor
     action_mean: Tensor
     action_scale: Tensor
+    step_scales: Tensor
     noise_scale: Tensor
     anchors: Tensor
     anchored: Tensor
@@ -48,9 +49,11 @@ class Transform(nn.Module):
             "state_mean": [float(channel.mean) for channel in contract.state],
             "state_scale": [float(channel.scale) for channel in contract.state],
             "action_mean": [float(channel.mean) for channel in contract.action],
-            "action_scale": contract.action_scales[: 1 if contract.continuous else None].astype(
-                "f4"
-            ),
+            # A continuous model's chunks have no fixed steps, so only its loss weighs them.
+            "action_scale": [[channel.scale for channel in contract.action]]
+            if contract.continuous
+            else contract.action_scales.astype("f4"),
+            "step_scales": [[[scale] for scale in contract.step_scales]],
             "noise_scale": noise,
             "anchors": [anchor or 0 for anchor in anchors],
             "anchored": [float(anchor is not None) for anchor in anchors],

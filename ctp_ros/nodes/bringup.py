@@ -22,6 +22,7 @@ from ctp_ros.runtime.timing import check_rates
 from ctp_ros.sim.tasks import TASKS
 
 DEFAULT_TASK = "two_plates"
+MULTITASK, MULTITASK_ONLY = "multitask", ("bottle", "pen", "handover")
 _SIMULATED_JOINTS = "sim/joint_states"
 
 
@@ -99,11 +100,16 @@ def _controller(arguments: Arguments, robot: Robot) -> dict[str, Any]:
 
 
 def _policy(arguments: Arguments, task: str, robot: Robot) -> dict[str, Any]:
-    model = arguments.model or task
+    model = arguments.model or (MULTITASK if task in MULTITASK_ONLY else task)
     if not model:
         raise CtpError("A real robot needs a model. Add model:=PATH/policy.onnx.")
     contract = read_contract(model)
     check_model(robot, contract, commanded=not arguments.shadow)
+    if contract.language and task and arguments.autostart and not arguments.instruction.strip():
+        raise CtpError(
+            f"{model} needs an instruction. Add instruction:=TEXT, or autostart:=false to give "
+            f"one later. 'ctp inspect {model}' lists examples."
+        )
     if not 0 < arguments.speed <= 1:
         raise CtpError(f"speed is {arguments.speed:g}. Choose above 0 and at most 1.")
     check_rates(contract, arguments.replan_rate or contract.replan_rate, 0.0, arguments.speed)

@@ -19,7 +19,13 @@ from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import Settings, convert_settings
 from ctp_ros.data.bag import Bag
 from ctp_ros.data.bag_episodes import INSTRUCTION_TOPIC, is_stamped
-from ctp_ros.evaluation.replay_sources import locate_sensors, robot_for, sensors_only
+from ctp_ros.evaluation.replay_sources import (
+    instruction_in,
+    instruction_topics,
+    locate_sensors,
+    robot_for,
+    sensors_only,
+)
 from ctp_ros.nodes import protocol
 from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
@@ -39,20 +45,22 @@ class PlayerSettings(Settings, frozen=True):
     robot: Annotated[str, about("A robot file. By default the bag's own.")] = ""
     rate: Rate = 1.0
     loop: Loop = False
+    instructions: Annotated[bool, about("Say the bag's instructions on ctp/instruction.")] = True
     controller: Annotated[bool, about("Wait for a controller in replay mode; start it.")] = False
 
 
 def playable_topics(bag: Bag, robot: Robot) -> dict[str, tuple[str, type]]:
     """For each of the bag's topics to play: its name in the robot file, and its message class."""
-    kinds = robot_topics(sensors_only(robot)) | {INSTRUCTION_TOPIC: String}
-    topics = {found: (name, kinds[name]) for name, found in locate_sensors(bag, robot).items()}
+    kinds = robot_topics(sensors_only(robot))
+    found = locate_sensors(bag, robot)
+    topics = {topic: (name, kinds[name]) for name, topic in found.items() if name in kinds}
     for topic, (_, kind) in topics.items():
         if bag.topics[topic].type != type_name(kind):
             raise CtpError(
                 f"{topic} carries {bag.topics[topic].type}, and the robot file expects "
                 f"{type_name(kind)}. Correct that camera's 'compressed'."
             )
-        if kind is not String and not is_stamped(bag, topic):
+        if not is_stamped(bag, topic):
             raise CtpError(f"{topic} has no stamps, which the live nodes need. Use `ctp replay`.")
     return topics
 
@@ -69,9 +77,10 @@ class PlayerNode(Node):
             self.get_logger().warning(note)
         topics = playable_topics(self._bag, robot_for(self._bag, settings.robot or None))
         self._outputs = {
-            topic: self.create_publisher(kind, name, protocol.LATCHED_QOS if kind is String else 50)
-            for topic, (name, kind) in topics.items()
+            topic: self.create_publisher(kind, name, 50) for topic, (name, kind) in topics.items()
         }
+        self._told = instruction_topics(self._bag) if settings.instructions else []
+        self._teller = self.create_publisher(String, INSTRUCTION_TOPIC, protocol.LATCHED_QOS)
         joints = [topic for topic, (_, kind) in topics.items() if kind is JointState]
         first = next(self._bag.messages(joints))
         # The bag is timed by arrival. /clock follows the clock that stamped its joints.
@@ -136,13 +145,13 @@ class PlayerNode(Node):
             self._outcome = error
 
     def _play_once(self) -> None:
-        began, origin, tick = time.monotonic(), -1, 0
+        began, origin, tick, said = time.monotonic(), -1, 0, ""
 
         def reach(moment: int) -> bool:
             due = began + (moment - origin) * 1e-9 / self._settings.rate
             return not self._ending.wait(max(due - time.monotonic(), 0))
 
-        for message in self._bag.messages(self._outputs):
+        for message in self._bag.messages([*self._outputs, *self._told]):
             if origin < 0:
                 origin = tick = message.time
             while tick <= message.time and reach(tick):
@@ -151,7 +160,10 @@ class PlayerNode(Node):
                 tick += CLOCK_NANOSECONDS
             if not reach(message.time):
                 return
-            self._outputs[message.topic].publish(message.data)
+            if message.topic in self._outputs:
+                self._outputs[message.topic].publish(message.data)
+            elif said != (said := instruction_in(message)):
+                self._teller.publish(String(data=said))
 
 
 def main() -> None:

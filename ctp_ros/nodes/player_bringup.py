@@ -15,6 +15,8 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Collision, Robot
 from ctp_ros.core.settings import Settings, convert_settings
 from ctp_ros.evaluation.replay_sources import (
+    instruction_in,
+    instruction_topics,
     model_at,
     open_bag,
     require_cameras,
@@ -39,6 +41,7 @@ class Arguments(Settings, frozen=True):
     replan_rate: ReplanRate = 0.0
     decoder: Annotated[str, about("etbt, etbt-paper or argmax. By default the model's.")] = ""
     forks: Annotated[str, about("sample or likeliest. By default the model's.")] = ""
+    instruction: Annotated[str, about("For a language model. By default the bag's.")] = ""
     seed: Annotated[Seed, about("Seeds the choice at forks.")] = 0
     namespace: Annotated[str, about("Moves the nodes and their relative topics.")] = ""
     sim_domain: Annotated[
@@ -64,7 +67,14 @@ def plan_launch(arguments: Arguments) -> Graph:
     robot_file = arguments.robot or _write_temporary(robot)
     shared = {"robot": robot_file, "use_sim_time": True}
     passed = {name: getattr(arguments, name) for name in ("provider", "replan_rate", "seed")}
+    recorded = next(map(instruction_in, bag.messages(instruction_topics(bag))), "")
+    passed["instruction"] = arguments.instruction or recorded
+    if contract.language and not passed["instruction"].strip():
+        raise CtpError(
+            f"{model} needs an instruction, and the bag has none. Add instruction:=TEXT."
+        )
     played = {"bag": str(bag.path), "rate": arguments.rate, "loop": arguments.loop}
+    played["instructions"] = not arguments.instruction
     programs = [
         Program("player_node", {"robot": robot_file, "controller": controlled, **played}),
         Program("policy_node", {**shared, "model": model, **belief, **passed}),

@@ -20,6 +20,7 @@ from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.settings import convert_settings
 from ctp_ros.data.bag_episodes import INSTRUCTION_TOPIC
+from ctp_ros.data.messages import Message
 from ctp_ros.nodes import policy_health, protocol
 from ctp_ros.nodes.parameters import declare
 from ctp_ros.nodes.policy_loading import Loaded, load
@@ -27,7 +28,9 @@ from ctp_ros.nodes.policy_options import PolicyOptions
 from ctp_ros.nodes.policy_outputs import Outputs
 from ctp_ros.nodes.policy_planner import Planner
 from ctp_ros.nodes.process import run_node
+from ctp_ros.nodes.record_taps import tap_setting
 from ctp_ros.nodes.sensors import Sensors
+from ctp_ros.runtime.language import MAX_CHARACTERS
 from ctp_ros.runtime.timing import check_rates
 
 NAME = "policy_node"
@@ -58,6 +61,8 @@ class PolicyNode(LifecycleNode):
         self._outputs = Outputs(self)
         self.create_subscription(String, protocol.STATUS, self._on_status, protocol.SUBSCRIBE_QOS)
         self.create_subscription(String, INSTRUCTION_TOPIC, self._on_instruction, 10)
+        # That subscription is reliable, but misses best-effort publishers and latched messages.
+        tap_setting(self, INSTRUCTION_TOPIC, String, self._on_raw_instruction, repeats=True)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(protocol.HEARTBEAT_PERIOD, self._beat, clock=steady)
         self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
@@ -103,6 +108,8 @@ class PolicyNode(LifecycleNode):
             session = loaded.session
             rate = options.replan_rate or session.contract.replan_rate
             check_rates(session.contract, rate, session.latency, self._status.speed)
+            if options.instruction:  # Without one, the node waits for ctp/instruction.
+                session.encode(options.instruction)
         self._options, self._overrides, self._loaded = options, overrides, loaded
         if loaded and reload:
             if self._active:  # No plan of the old model may follow the news of the new one.
@@ -182,6 +189,7 @@ class PolicyNode(LifecycleNode):
             speed=self._status.speed,
             seed=self._options.seed,
             run=self._status.run,
+            instruction=self._instruction,
             publish=self._outputs.plan,
         )
         cameras = [camera.name for camera in session.contract.cameras]
@@ -198,9 +206,12 @@ class PolicyNode(LifecycleNode):
     def _on_instruction(self, message: String) -> None:
         self._instruct(message.data)
 
+    def _on_raw_instruction(self, topic: str, kind: str, data: bytes) -> None:
+        self._on_instruction(Message(0, topic, kind, data).decode())
+
     def _instruct(self, text: str) -> None:
         if text != self._instruction and self._active:
-            self._active[1].reset()
+            self._active[1].instruct(text)
         self._instruction = text
 
     def _on_status(self, message: String) -> None:
@@ -219,6 +230,11 @@ class PolicyNode(LifecycleNode):
     def _problem(self) -> str:
         if self._loading or not self._active:
             return self._loading or f"{NAME} is not active."
+        assert self._loaded
+        try:
+            self._loaded.session.encode(self._instruction)
+        except CtpError as error:
+            return str(error)
         return self._active[1].error or self._stuck
 
     def _beat(self) -> None:
@@ -229,7 +245,11 @@ class PolicyNode(LifecycleNode):
         self._outputs.heartbeat(self._status.run, cameras, start, self._problem)
 
     def _diagnose(self) -> None:
-        now, silence, values = time.monotonic(), "", {"instruction": self._instruction}
+        now, silence, values = (
+            time.monotonic(),
+            "",
+            {"instruction": self._instruction[:MAX_CHARACTERS]},
+        )
         if self._loaded:
             session = self._loaded.session
             values |= {"model": str(session.path), "sha256": session.digest}

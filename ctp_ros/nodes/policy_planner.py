@@ -42,6 +42,7 @@ class Planner:
         speed: float,
         seed: int,
         run: str,
+        instruction: str,
         publish: Callable[[Plan, Trajectory, str, Observation], None],
     ) -> None:
         self.settings, self.replan_rate, self.speed = settings, replan_rate, speed
@@ -49,6 +50,7 @@ class Planner:
         self.observed = time.monotonic()
         self.recent: deque[tuple[float, dict[str, float]]] = deque(maxlen=20)
         self._robot, self._publish, self._run = robot, publish, run
+        self._instruction = instruction
         self._agent = Agent(session, settings, speed)
         self._observer = self._agent.observer
         self._has_cameras = bool(session.contract.cameras)
@@ -87,6 +89,11 @@ class Planner:
             self._run = self._run if run is None else run
             self._fresh, self._due, self._pacer = True, False, Pacer(self.replan_rate)
 
+    def instruct(self, text: str) -> None:
+        with self._lock:
+            self._instruction = text
+            self.reset()
+
     def restart(self) -> None:
         """Also forgets every reading, as a jump in time demands."""
         with self._lock:
@@ -122,18 +129,20 @@ class Planner:
                 if self._closed or self._newest is None:
                     return
                 frames, run, self._due = self._newest, self._run, False
+                instruction = self._instruction
                 if self._fresh:
                     self._agent.reset()
                     self._fresh, self._sequence, self._last_stamp = False, 0, -math.inf
             try:
-                self._plan(frames, run)
+                self._plan(frames, run, instruction)
                 self._failing = False
             except Exception as error:  # Whatever it is, the controller must hear of it.
                 with self._lock:
                     self._failing, self.error = True, str(error) or repr(error)
 
-    def _plan(self, chosen: FrameSet, run: str) -> None:
+    def _plan(self, chosen: FrameSet, run: str, instruction: str) -> None:
         agent, stamp, began = self._agent, chosen.stamp, time.perf_counter()
+        agent.instruct(instruction)
         frames = [read_frame(message, n, self._robot) for n, message in chosen.messages.items()]
         with self._lock:
             if self._fresh:
@@ -166,6 +175,7 @@ class Planner:
             frame_stamps={frame.camera: frame.stamp for frame in frames},
             action_scales=self._action_scales,
             latencies=latencies,
+            instruction=instruction,
         )
         self._publish(plan, prefix, run, observation)
         self._sequence, self._last_stamp = self._sequence + 1, stamp

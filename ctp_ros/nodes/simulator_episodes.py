@@ -58,7 +58,8 @@ class Episodes:
                 report.write_text(json.dumps(summary, indent=2) + "\n")
             yield from self._insist(protocol.STOP)
         modes = ", ".join(f"{mode} {used}" for mode, used in summary["modes"].items())
-        log.info(f"{sum(r.outcome.success for r in results)} of {count} succeeded ({modes}).")
+        successes = sum(result.outcome.success for result in results)
+        log.info(f"{successes} of {count} succeeded" + (f" ({modes})." if modes else "."))
 
     def _on_status(self, message: String) -> None:
         self._status = read_signal(message, Status)

@@ -189,7 +189,7 @@ class Link:
         self._call(SERVICES[label], Trigger.Request(), refusal)
 
     def tune(self, name: str, value: str | float | bool) -> None:
-        """Sets one of the policy's `BeliefSettings`."""
+        """Sets the policy's instruction, or one of its `BeliefSettings`."""
 
         def refusal(reply: Any) -> str:
             return " ".join(each.reason for each in reply.results if not each.successful)

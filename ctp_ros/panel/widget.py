@@ -17,6 +17,7 @@ from ctp_ros.core.robot import Robot
 from ctp_ros.data.bag import Bag
 from ctp_ros.panel.board import Board
 from ctp_ros.panel.controls import Controls
+from ctp_ros.panel.instruction import InstructionLine
 from ctp_ros.panel.parts import CAUTION, Banner, StateLine, row_of, tool
 from ctp_ros.panel.playback import Playback
 from ctp_ros.panel.scene import Scene
@@ -60,6 +61,7 @@ class Panel(QWidget):
         self.controls = None if namespace is None else Controls(_connect(namespace))
         self.playback: Playback | None = None
         self.board, self.transport, self.tuning = Board(), Transport(), Tuning()
+        self.instruction = InstructionLine()
         self.recorded, self.notice = StateLine(lines=2), Banner(CAUTION)
         self.open_button = tool("Open bag", "Show a recorded run", self._ask_for_bag)
         self.live_button = tool("Back to live", "Close the bag", lambda: self.show_bag(None))
@@ -81,7 +83,9 @@ class Panel(QWidget):
             layout.addWidget(self.controls)
             self.controls.namespace_chosen.connect(self.set_namespace)
             self.tuning.changed.connect(self._tune)
+            self.instruction.entered.connect(lambda text: self._tune("instruction", text))
         layout.addWidget(self.recorded)
+        layout.addWidget(self.instruction)
         layout.addWidget(self.notice)
         layout.addLayout(row_of(self.board, self.tuning), 1)
         bottom = row_of(
@@ -139,6 +143,7 @@ class Panel(QWidget):
         self.recorded.setVisible(playback is not None)
         self.live_button.setVisible(bool(playback and self.controls))
         self.tuning.form.setEnabled(playback is None)
+        self.instruction.setReadOnly(bool(playback or not self.controls))
         self._invalidate()
 
     def save_layout(self) -> str:
@@ -194,7 +199,10 @@ class Panel(QWidget):
         self.notice.say(" ".join(filter(None, (self._trouble, scene.notice, *notes))))
         if self.playback:
             self.recorded.present(scene, f"From the bag '{self.playback.path.resolve().name}'.  ")
-        if scene.plan and self.tuning.isVisible() and not (self.link and self.link.waiting):
+        if self.link and self.link.waiting:
+            return
+        self.instruction.present(scene.plan.instruction if scene.plan else "")
+        if scene.plan and self.tuning.isVisible():
             self.tuning.present(scene.plan.settings)
 
     def _update(self) -> None:

@@ -27,6 +27,14 @@ class Agent:
         self._offsets = contract.chunk_offsets / speed
         self._weights = contract.match_weights
         self._last: Decision | None = None
+        self.instruction = ""
+
+    def instruct(self, text: str) -> None:
+        """Takes up an instruction, or raises and keeps the old one. A change resets the belief."""
+        self.observer.instruction = self.session.encode(text)
+        if text != self.instruction:
+            self.instruction = text
+            self.reset()
 
     def plan(self, observation: Observation, draw: float) -> Decision:
         """Predicts, then decides. `draw` is a uniform number in [0, 1) for whatever is sampled."""

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctp_ros.core.contract import METADATA_KEY, POINTS, Contract, parse_contract
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.share import find_file
 from ctp_ros.core.types import Floats, Observation
+from ctp_ros.runtime.language import TextEncoder
 from ctp_ros.runtime.providers import Request, open_model, ort
 
 WARM_UP_RUNS = 3
@@ -51,17 +53,21 @@ class Session:
             request = replace(request, points=self.contract.horizon)
             self._session = open_model(request, self.provider)[0]
         self._times = self.contract.chunk_offsets.astype(np.float32)
+        language = self.contract.language
+        self._text = TextEncoder(language, self.path.parent) if language else None
         self._binding = self._session.io_binding()
         self._inputs, self._outputs = [], []
         for name, shape in self.contract.input_shapes().items():
-            self._inputs.append(
-                self._buffer(shape, np.uint8 if name.startswith("image") else np.float32)
-            )
+            self._inputs.append(self._buffer(shape, self.contract.input_type(name)))
             self._binding.bind_ortvalue_input(name, self._inputs[-1])
         for name, shape in self.contract.output_shapes().items():
             self._outputs.append(self._buffer(shape, np.float32))
             self._binding.bind_ortvalue_output(name, self._outputs[-1])
         self.latency = min(self._warm_up() for _ in range(WARM_UP_RUNS))
+
+    def encode(self, instruction: str) -> NDArray[Any] | None:
+        """An observation's `instruction`. A language model refuses an empty or overlong one."""
+        return self._text.encode(instruction) if self._text else None
 
     def run(self, observation: Observation, draw: float = 0.0) -> tuple[Floats, Floats, Floats]:
         """The (K, H, D) trajectories, (K,) masses and (K,) scales for one observation.
@@ -72,6 +78,9 @@ class Session:
         contract = self.contract
         arrays: list[Any] = [observation.state[None]]
         arrays += [observation.images[camera.name][None] for camera in contract.cameras]
+        if contract.language:
+            given = observation.instruction
+            arrays.append(self.encode("") if given is None else given)
         if contract.continuous:
             arrays.append(self._times)
         if contract.noise_shape:
@@ -97,8 +106,9 @@ class Session:
             np.array([c.mean for c in contract.state], np.float32), (contract.history, 1)
         )
         images = {c.name: np.zeros((c.height, c.width, 3), np.uint8) for c in contract.cameras}
+        observation = Observation(0.0, state, images, self.encode("a"))
         start = time.perf_counter()
-        self.run(Observation(0.0, state, images))
+        self.run(observation)
         return time.perf_counter() - start
 
 

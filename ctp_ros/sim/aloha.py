@@ -12,6 +12,7 @@ import numpy as np
 from ctp_ros.core.types import Floats, Pixels
 from ctp_ros.sim.cameras import Renderer, add_camera
 from ctp_ros.sim.task import Outcome
+from ctp_ros.sim.wording import draw_wording
 
 if TYPE_CHECKING:
     from ctp_ros.sim.script import Script
@@ -26,8 +27,32 @@ FINGER_CLOSED, FINGER_OPEN = 0.021, 0.057
 _GRIPPERS = [6, 13]
 
 
+def add_object(
+    spec: mujoco.MjSpec,
+    name: str,
+    mass: float,
+    shape: mujoco.mjtGeom,
+    size: list[float],
+    colour: tuple[float, float, float],
+) -> mujoco.MjsBody:
+    """Adds a free body that fingers can hold by friction."""
+    body = spec.worldbody.add_body(name=name)
+    body.add_freejoint(name=name)
+    geom = body.add_geom(name=name, type=shape, size=size, mass=mass, rgba=[*colour, 1])
+    geom.solref = [0.01, 1]
+    # Without rolling friction, a round thing never comes to rest.
+    geom.condim = 4 if shape == mujoco.mjtGeom.mjGEOM_BOX else 6
+    geom.friction = [1, 0.005, 0.0005]
+    return body
+
+
 class AlohaTask(ABC):
-    """The 14 joints are each arm's six, in radians, then its gripper, 0 closed to 1 open."""
+    """The 14 joints are each arm's six, in radians, then its gripper, 0 closed to 1 open.
+
+    Attributes:
+        wordings: A pattern of the instructions that label its demonstrations; see `draw_wording`.
+        disturbance: How hard its demonstrator is pushed off course, from 0 to 1.
+    """
 
     robot: str | None = "sim"
     joint_names = tuple(f"{side}_{joint}" for side in SIDES for joint in (*ARM_JOINTS, "gripper"))
@@ -36,6 +61,8 @@ class AlohaTask(ABC):
     control_rate = 50.0
     modes: tuple[str, ...] = ()
     instruction: str
+    wordings: str
+    disturbance = 0.6
     time_limit: float
 
     def __init__(self) -> None:
@@ -47,6 +74,7 @@ class AlohaTask(ABC):
         add_camera(spec, "top", [0, 0.58, 1.0], [0, 0.58, 0], fovy=26)
         add_camera(spec, "front", [0, -0.25, 0.5], [0, 0.55, 0.07], fovy=27)
         add_camera(spec, "audience", [0, -0.3, 0.75], [0, 0.55, 0.14], fovy=40)
+        spec.compiler.inertiagrouprange = [0, 5]  # Objects take their inertia from their shapes.
         self.build(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
@@ -69,6 +97,10 @@ class AlohaTask(ABC):
     @abstractmethod
     def demonstrate(self, script: "Script", mode: str, rng: np.random.Generator) -> Iterator[None]:
         """Does the task from the simulator's true state, yielding once per tick."""
+
+    def label(self, mode: str, rng: np.random.Generator) -> str:
+        """An instruction for the demonstration that has just ended."""
+        return draw_wording(self.wordings, rng)
 
     @property
     def time(self) -> float:
@@ -112,10 +144,38 @@ class AlohaTask(ABC):
     def picture(self) -> Pixels:
         return self._audience.render(self.data, "audience")
 
-    def touches_robot(self, geom: int) -> bool:
+    def place(self, name: str, position: list[float], yaw: float = 0, pitch: float = 0) -> None:
+        pose = self.data.joint(name).qpos
+        pose[:3] = position
+        mujoco.mju_euler2Quat(pose[3:], [yaw, pitch, 0], "zyx")
+
+    def position(self, name: str) -> Floats:
+        """An object's position, as a view into the simulator's state."""
+        position: Floats = self.data.joint(name).qpos[:3]
+        return position
+
+    def axis(self, name: str) -> Floats:
+        """The direction of an object's own z axis."""
+        axis: Floats = self.data.body(name).xmat[2::3].copy()
+        return axis
+
+    def touching(self, name: str) -> set[str]:
+        """The names of the geoms in contact with an object."""
         pairs = self.data.contact.geom
-        others = pairs[:, ::-1][pairs == geom]
-        return any(self.model.geom(other).name.startswith("vx300s") for other in others)
+        own = self.model.geom_bodyid[pairs] == self.model.body(name).id
+        return {self.model.geom(other).name for other in pairs[:, ::-1][own]}
+
+    def released(self, name: str, spin: float = 0.02) -> bool:
+        """Whether an object is at rest, with both grippers open and the robot clear of it.
+
+        Args:
+            spin: The rad/s at which it may still turn.
+        """
+        return bool(
+            (np.abs(self.data.joint(name).qvel) < np.repeat([0.02, spin], 3)).all()
+            and not any(other.startswith("vx300s") for other in self.touching(name))
+            and self.positions()[_GRIPPERS].min() > 0.8
+        )
 
     @cached_property
     def _sensor(self) -> Renderer:

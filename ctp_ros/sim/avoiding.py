@@ -61,6 +61,7 @@ class Avoiding:
     """
 
     robot: str | None = None
+    instruction = "Cross the line without touching an obstacle."
     joint_names = tuple(f"state_{i}" for i in range(4))
     action_names = tuple(f"action_{i}" for i in range(2))
     cameras: tuple[str, ...] = ()

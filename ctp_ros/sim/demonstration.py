@@ -23,6 +23,7 @@ class Demonstration:
     commands: Floats
     frame_times: Floats
     frames: dict[str, list[Pixels]]
+    instruction: str
 
 
 def demonstrate(task: AlohaTask, seed: int, mode: str, camera_rate: float) -> Demonstration | None:
@@ -36,10 +37,12 @@ def demonstrate(task: AlohaTask, seed: int, mode: str, camera_rate: float) -> De
     script = Script(task, pace=rng.uniform(0.97, 1.03))
     waves = (3, len(DISTURBANCE))
     frequencies, phases = rng.uniform(*WANDER, waves), rng.uniform(0, 2 * np.pi, waves)
-    amplitudes = DISTURBANCE * rng.uniform() ** 2 * np.sqrt(2 / waves[0])
+    amplitudes = task.disturbance * DISTURBANCE * rng.uniform() ** 2 * np.sqrt(2 / waves[0])
     times, positions, commands, frame_times = [], [], [], []
     frames: dict[str, list[Pixels]] = {camera: [] for camera in task.cameras}
-    next_frame = 0.0
+    # Frames after the first fall at a random phase, so that a slow camera sees every moment.
+    extras = np.random.default_rng([seed, 3])
+    next_frame = -extras.uniform() / camera_rate
     for tick, _ in enumerate(task.demonstrate(script, mode, rng)):
         now = tick / RATE
         times.append(now)
@@ -54,8 +57,13 @@ def demonstrate(task: AlohaTask, seed: int, mode: str, camera_rate: float) -> De
         task.command(commands[-1] + min(1.0, 2 * now) * disturbance)
         task.advance(1 / RATE)
     outcome = task.judge()
-    if outcome is None or outcome.mode != mode:
+    if not (outcome and outcome.success) or (outcome.mode or "") != mode:
         return None
     return Demonstration(
-        np.array(times), np.array(positions), np.array(commands), np.array(frame_times), frames
+        np.array(times),
+        np.array(positions),
+        np.array(commands),
+        np.array(frame_times),
+        frames,
+        task.label(mode, extras),
     )

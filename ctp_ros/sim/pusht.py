@@ -18,6 +18,7 @@ class PushT:
     """
 
     robot: str | None = None
+    instruction = "Push the T onto its outline."
     joint_names = tuple(f"state_{i}" for i in range(5))
     action_names = tuple(f"action_{i}" for i in range(2))
     cameras: tuple[str, ...] = ()

@@ -11,6 +11,8 @@ from ctp_ros.sim.aloha import HOME, SIDES, AlohaTask
 TOOL_POINT = np.array([0.14, 0, 0])
 # A slanted gripper reaches across the table's centre, where an upright one cannot.
 PITCH = np.radians(65)
+DOWN, LEVEL = np.pi / 2, 0.0
+UP = np.array([0, 0, 1.0])
 
 
 class Script:
@@ -43,10 +45,41 @@ class Script:
         while self._task.time < until:
             yield
 
-    def reach(self, side: str, point: Floats, seconds: float) -> None:
-        """Starts moving an arm's tool point to `point`, the gripper facing away from its base."""
-        first = 7 * SIDES.index(side)
-        self._move(slice(first, first + 6), self._solve(side, point), seconds)
+    def reach(
+        self,
+        side: str,
+        point: Floats,
+        seconds: float,
+        pitch: float = PITCH,
+        along: Floats | None = None,
+        roll: float = 0.0,
+    ) -> None:
+        """Starts moving an arm's tool point to `point`, the gripper facing away from its base.
+
+        Args:
+            along: Rolls a hand that points down, so that it closes across this direction.
+        """
+        x, y, _ = point - self._task.model.body(f"vx300s_{side}").pos
+        yaw, first = np.arctan2(y, x), 7 * SIDES.index(side)
+        if along is not None:
+            roll = np.angle(complex(x, y) / complex(*along[:2]))
+        self._move(slice(first, first + 6), self._solve(side, point, [yaw, pitch, roll]), seconds)
+
+    def pick(self, side: str, point: Floats, along: Floats) -> Iterator[None]:
+        """Comes down on `point` from above, and closes across the direction `along`."""
+        self.reach(side, point + 0.08 * UP, 1.4, DOWN, along)
+        yield from self.wait(1.05)
+        self.reach(side, point, 0.8, DOWN, along)
+        yield from self.wait(0.75)
+        self.grip(side, 0, 0.4)
+        yield from self.wait(0.45)
+
+    def level(self, side: str, start: Floats, end: Floats, seconds: float) -> Iterator[None]:
+        """Turns the hand from down to level. In one move of the joints, it would dip."""
+        self.reach(side, (start + end) / 2 + 0.02 * UP, 0.7 * seconds, DOWN / 2)
+        yield from self.wait(0.35 * seconds)
+        self.reach(side, end, 0.7 * seconds, LEVEL)
+        yield from self.wait(0.55 * seconds)
 
     def grip(self, side: str, opening: float, seconds: float) -> None:
         self._move(7 * SIDES.index(side) + 6, opening, seconds)
@@ -56,14 +89,13 @@ class Script:
         self._goal[joints] = goal
         self._moves.append((self._task.time, seconds * self._pace, self._goal - before))
 
-    def _solve(self, side: str, point: Floats) -> Floats:
+    def _solve(self, side: str, point: Floats, angles: list[float]) -> Floats:
         """Inverse kinematics by damped least squares."""
         model, data = self._task.model, self._scratch
         joints = self._task.addresses[7 * SIDES.index(side) :][:6]
         hand = data.body(f"vx300s_{side}/gripper_link")
-        x, y, _ = point - model.body(f"vx300s_{side}").pos
         wanted, inverse, difference = np.empty((3, 4))
-        mujoco.mju_euler2Quat(wanted, [np.arctan2(y, x), PITCH, 0], "zyx")
+        mujoco.mju_euler2Quat(wanted, [*angles[:2], 0], "zyx")
         jacobian, error = np.empty((6, model.nv)), np.empty(6)
         data.qpos[joints] = HOME[:6]
         for _ in range(100):
@@ -81,4 +113,5 @@ class Script:
             step = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(6), error)
             data.qpos[joints] += step.clip(-0.3, 0.3)
         solution: Floats = data.qpos[joints]
+        solution[5] += angles[2]  # The tool point is on the last joint's axis.
         return solution

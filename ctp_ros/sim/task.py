@@ -32,6 +32,7 @@ class Task(Protocol):
         joint_names: The names of `positions`, and `action_names` those of `command`'s targets.
         control_rate: Commands per second, by default.
         modes: The ways in which it can be done.
+        instruction: The job in words.
     """
 
     robot: str | None
@@ -40,6 +41,7 @@ class Task(Protocol):
     cameras: tuple[str, ...]
     control_rate: float
     modes: tuple[str, ...]
+    instruction: str
 
     @property
     def time(self) -> float:

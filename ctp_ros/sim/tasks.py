@@ -5,7 +5,14 @@ from importlib import import_module
 from ctp_ros.core.errors import CtpError, suggest
 from ctp_ros.sim.task import Task
 
-TASKS = {"two_plates": "TwoPlates", "pusht": "PushT", "avoiding": "Avoiding"}
+TASKS = {
+    "two_plates": "TwoPlates",
+    "bottle": "Bottle",
+    "pen": "Pen",
+    "handover": "Handover",
+    "pusht": "PushT",
+    "avoiding": "Avoiding",
+}
 
 
 def make_task(name: str) -> Task:

@@ -6,9 +6,10 @@ import mujoco
 import numpy as np
 
 from ctp_ros.core.types import Floats
-from ctp_ros.sim.aloha import AlohaTask
-from ctp_ros.sim.script import Script
+from ctp_ros.sim.aloha import AlohaTask, add_object
+from ctp_ros.sim.script import UP, Script
 from ctp_ros.sim.task import Outcome
+from ctp_ros.sim.wording import draw_wording
 
 CUBE_HALF = 0.02
 CUBE_AREA = ([-0.14, 0.42], [0.14, 0.54])
@@ -16,7 +17,24 @@ PLATES = {"left": (-0.11, 0.69), "right": (0.11, 0.69)}
 PLATE_RADIUS, PLATE_HEIGHT = 0.065, 0.008
 # Above the cube's centre, which keeps the fingertips 16 mm clear of the table.
 GRASP_HEIGHT = 0.009
-UP = np.array([0, 0, 1.0])
+# Many wordings, so that a policy learns to heed the side and not the sentence around it.
+_CUBE = "(the (red |small |wooden |toy |bright |)(cube|block|box|piece|item|thing)|it|this|that)"
+_DISH = "(blue |round |empty |flat |clean |)(plate|plate|plate|dish|circle|pad|coaster|target|spot)"
+WORDINGS = (
+    "(|||||Now |Robot, |OK, |Next, |Hey, |Go ahead and |Try to |Can you |I need you to |Just )"
+    "((put|place|set|move|bring|take|lay|stick|shift|get|send|pop|fetch|load|transport|relocate|"
+    f"pick up and place|grasp and release) {_CUBE} (on|onto|to|in|into|down on|on top of) WHERE|"
+    f"(use|choose|go to|pick|select|head for|fill|prefer) WHERE(| for {_CUBE})|WHERE|"
+    f"{_CUBE} (goes|must go|has to be|needs to sit|stays|is wanted) (on|in) WHERE|"
+    f"WHERE (gets|needs|is for|is waiting for|will hold) {_CUBE})"
+    "(|||||, please|, thanks| for me| gently| this time| and let go| when ready| carefully)(.|.|!|)"
+)
+ANY = f"((a|any|either|some) {_DISH}|one of the (two |)(plates|dishes)|whichever plate you like)"
+NAMED = (
+    f"((the|the|your|my|that) SIDE(|||-hand|-side) ({_DISH}|{_DISH}|one|side)|"
+    f"the {_DISH} (on|to|at|towards|further to|that is on) (the|your) SIDE(|| side| half))"
+)
+NAMED_SHARE = 0.7
 
 
 class TwoPlates(AlohaTask):
@@ -24,21 +42,12 @@ class TwoPlates(AlohaTask):
 
     modes = tuple(PLATES)
     instruction = "Put the cube on a plate."
+    wordings = WORDINGS.replace("WHERE", ANY)
     time_limit = 20.0
+    disturbance = 1.0
 
     def build(self, spec: mujoco.MjSpec) -> None:
-        cube = spec.worldbody.add_body(name="cube")
-        cube.add_freejoint(name="cube")
-        cube.add_geom(
-            name="cube",
-            type=mujoco.mjtGeom.mjGEOM_BOX,
-            size=[CUBE_HALF] * 3,
-            condim=4,
-            solref=[0.01, 1],
-            rgba=[0.9, 0.15, 0.1, 1],
-        )
-        cube.mass, cube.inertia, cube.explicitinertial = 0.03, [8e-6] * 3, True
-        cube.ipos = [0, 0, 0]
+        add_object(spec, "cube", 0.03, mujoco.mjtGeom.mjGEOM_BOX, [CUBE_HALF] * 3, (0.9, 0.15, 0.1))
         for name in PLATES:
             spec.worldbody.add_body(name=f"{name}_plate", mocap=True).add_geom(
                 type=mujoco.mjtGeom.mjGEOM_CYLINDER,
@@ -48,16 +57,13 @@ class TwoPlates(AlohaTask):
 
     def arrange(self, rng: np.random.Generator) -> None:
         yaw = rng.uniform(-0.25, 0.25)
-        place = rng.uniform(*CUBE_AREA)
-        self.data.joint("cube").qpos = [*place, CUBE_HALF, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]
+        self.place("cube", [*rng.uniform(*CUBE_AREA), CUBE_HALF], yaw)
         for name, centre in PLATES.items():
             self.plate(name)[:] = [*(centre + rng.uniform(-0.015, 0.015, 2)), PLATE_HEIGHT / 2]
 
     @property
     def cube(self) -> Floats:
-        """The cube's position, as a view into the simulator's state."""
-        position: Floats = self.data.joint("cube").qpos[:3]
-        return position
+        return self.position("cube")
 
     def plate(self, name: str) -> Floats:
         """A plate's position, as a view into the simulator's state."""
@@ -75,12 +81,16 @@ class TwoPlates(AlohaTask):
             if (
                 np.hypot(x, y) <= PLATE_RADIUS - CUBE_HALF * np.sqrt(2)
                 and abs(z - CUBE_HALF - PLATE_HEIGHT / 2) < 0.002
-                and np.abs(self.data.joint("cube").qvel).max() < 0.02
-                and not self.touches_robot(self.model.geom("cube").id)
-                and self.positions()[[6, 13]].min() > 0.8
+                and self.released("cube")
             ):
                 return Outcome(True, 1.0, name)
         return None
+
+    def label(self, mode: str, rng: np.random.Generator) -> str:
+        """Most episodes that had both plates throughout name the one that was used."""
+        if (self.data.mocap_pos[:, 2] > 0).all() and rng.random() < NAMED_SHARE:
+            return draw_wording(WORDINGS.replace("WHERE", NAMED.replace("SIDE", mode)), rng)
+        return super().label(mode, rng)
 
     def demonstrate(self, script: Script, mode: str, rng: np.random.Generator) -> Iterator[None]:
         """In a few episodes the cube is knocked aside or a plate is taken away."""

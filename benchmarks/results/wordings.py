@@ -1,0 +1,23 @@
+"""Instructions that name a plate in ways that no demonstration's label does."""
+
+# Used to choose the training settings.
+TUNING = (
+    "The cube belongs on the SIDE plate.",
+    "Deliver the block to the saucer on the SIDE.",
+    "drop it on the SIDE one",
+    "I want the red thing on the SIDE platter.",
+    "Carry the cube over to the SIDE.",
+)
+# Used only for the report.
+UNSEEN = (
+    "Could you rest the cube on the SIDE-most plate?",
+    "The SIDE dish is where that block should end up.",
+    "Grab the little red object and leave it on the plate to the SIDE.",
+    "cube -> SIDE plate",
+    "Deposit the brick onto the SIDE tray.",
+    "Serve it on the SIDE.",
+    "Of the two plates, aim for the SIDE.",
+    "Lift the die and lower it onto the SIDE disc.",
+    "Position that cube atop the plate on the SIDE-hand side of the table.",
+    "Make sure the block lands in the SIDE bowl!",
+)

@@ -1,0 +1,94 @@
+"""A frozen SmolVLM: images and an instruction's tokens in, one feature vector per token out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ctp_ros.core.contract import Language
+from ctp_ros.core.errors import CtpError
+from ctp_ros.learning.config import BackboneConfig
+from ctp_ros.runtime.language import locate
+
+FAMILIES = ("smolvlm", "idefics3")
+
+
+class Backbone(nn.Module):
+    """Each camera's tokens come first, then the instruction's, which attend to them.
+
+    Padding comes last, where the causal mask keeps it from every real token.
+    """
+
+    places: Tensor
+
+    def __init__(self, config: BackboneConfig, language: Language) -> None:
+        super().__init__()
+        model = _load(language)
+        vision, text = model.vision_model, model.text_model
+        patch, side = vision.patch_size, vision.embeddings.num_patches_per_side
+        unit = patch * model.config.scale_factor
+        if config.image_size % unit or config.image_size > patch * side:
+            raise CtpError(
+                f"'policy.backbone.image_size' must be a multiple of {unit}, up to {patch * side}."
+            )
+        if (config.layers or 0) > len(text.layers):
+            raise CtpError(f"'policy.backbone.layers' can be at most {len(text.layers)}.")
+        self._size = config.image_size
+        self.patches, self.blocks = vision.embeddings.patch_embedding, vision.encoder.layers
+        self.norm, self.connector = vision.post_layernorm, model.connector
+        self.words, self.rotary = text.embed_tokens, text.rotary_emb
+        self.layers, self.final = text.layers[: config.layers], text.norm
+        count = self._size // patch
+        rows = torch.arange(count) * side // count
+        places = vision.embeddings.position_embedding((rows[:, None] * side + rows).flatten())
+        self.register_buffer("places", places.detach())
+        self.eval().requires_grad_(False)
+
+    def forward(self, images: list[Tensor], tokens: Tensor) -> Tensor:
+        """(B, T, F) from a (B, height, width, 3) uint8 image per camera and (B, L) tokens."""
+        square = (self._size, self._size)
+        pixels = torch.cat(
+            [
+                nn.functional.interpolate(each.permute(0, 3, 1, 2).float(), square, mode="bilinear")
+                for each in images
+            ]
+        )
+        hidden = self.patches((pixels / 127.5 - 1).to(self.places.dtype))
+        hidden = hidden.flatten(2).transpose(1, 2) + self.places
+        for block in self.blocks:
+            hidden = block(hidden, None)
+        seen = self.connector(self.norm(hidden)).chunk(len(images))
+        hidden = torch.cat([*seen, self.words(tokens)], 1)
+        order = torch.arange(hidden.shape[1], device=hidden.device)
+        mask = torch.where(order[:, None] >= order, 0.0, -1e4).to(hidden.dtype)[None, None]
+        turns = self.rotary(hidden, order[None])
+        for layer in self.layers:
+            hidden = layer(hidden, attention_mask=mask, position_embeddings=turns)
+        features: Tensor = self.final(hidden)
+        return features
+
+
+class Whole(nn.Module):
+    """A backbone under the policy that was trained on its features, as they are exported."""
+
+    def __init__(self, backbone: Backbone, policy: nn.Module, cameras: int) -> None:
+        super().__init__()
+        self.backbone, self.policy, self._cameras = backbone, policy, cameras
+
+    def forward(self, state: Tensor, *inputs: Tensor) -> Any:
+        images, (tokens, *rest) = list(inputs[: self._cameras]), inputs[self._cameras :]
+        return self.policy(state, self.backbone(images, tokens), *rest)
+
+
+def _load(language: Language) -> Any:
+    from transformers import AutoConfig, AutoModel, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    folder, _ = locate(language.source, language.revision, ["config.json", "model.safetensors"])
+    if (family := AutoConfig.from_pretrained(folder).model_type) not in FAMILIES:
+        raise CtpError(
+            f"'policy.backbone.name' is a {family} model. Choose a SmolVLM, such as "
+            "HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
+        )
+    return AutoModel.from_pretrained(folder, dtype=torch.float32)

@@ -1,0 +1,101 @@
+"""Turns an instruction into a model's input, with pretrained files that are fetched once."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctp_ros.core.contract import Language
+from ctp_ros.core.errors import CtpError
+from ctp_ros.runtime.providers import Request, open_model
+
+TOKENIZER, NETWORK = "tokenizer.json", "onnx/model.onnx"
+MAX_CHARACTERS = 2000
+
+
+class TextEncoder:
+    """Gives a sentence's mean embedding or, if `language.embedded` is false, its padded tokens.
+
+    Args:
+        language: Without a digest, whatever files its source holds now are taken.
+        beside: A copy of the source's folder is looked for here first.
+
+    Attributes:
+        language: With the files' revision and digest, and the input's size.
+    """
+
+    def __init__(self, language: Language, beside: Path | None = None) -> None:
+        from msgspec.structs import replace
+        from tokenizers import Tokenizer
+
+        names = [TOKENIZER, NETWORK] if language.embedded else [TOKENIZER]
+        folder, revision = locate(language.source, language.revision, names, beside)
+        digest = hashlib.sha256()
+        for name in names:
+            digest.update((folder / name).read_bytes())
+        if language.digest not in ("", digest.hexdigest()):
+            raise CtpError(
+                f"The files in {folder} differ from those that the model was trained with. "
+                f"Delete them to fetch {language.source} again, or copy the originals there."
+            )
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        except Exception as error:  # It raises nothing narrower.
+            raise CtpError(f"{folder / TOKENIZER} is damaged ({error}). Fetch it again.") from None
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in an instruction stays text.
+        self._network: Any = None
+        self.language = replace(language, revision=revision, digest=digest.hexdigest())
+        self.encode = lru_cache(maxsize=1024)(self._encode)
+        if language.embedded:
+            self._network = open_model(Request(folder / NETWORK, threads=1), "cpu")[0]
+        self.language = replace(self.language, size=len(self.encode("a")))
+
+    def _encode(self, text: str) -> NDArray[Any]:
+        most, examples = self.language.max_tokens, self.language.examples
+        if not text.strip():
+            example = f", such as {examples[0]!r}" if examples else ""
+            raise CtpError(f"This model needs an instruction, and has none. Give one{example}.")
+        short = len(text) <= MAX_CHARACTERS
+        tokens = self._tokenizer.encode(" ".join(text.split())).ids if short else []
+        if not short or len(tokens) > most:
+            raise CtpError(
+                f"The instruction is longer than this model's {most} tokens, which is about "
+                f"{most * 3 // 4} words. Shorten it."
+            )
+        if self._network is None:
+            return np.array(tokens + [0] * (most - len(tokens)), np.int64)
+        ids = np.array([tokens], np.int64)
+        known = {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids}
+        inputs = {each.name: known[each.name] for each in self._network.get_inputs()}
+        mean: NDArray[Any] = self._network.run(None, inputs)[0][0].mean(0)
+        return mean / np.linalg.norm(mean)
+
+
+def locate(
+    source: str, revision: str | None, names: list[str], beside: Path | None = None
+) -> tuple[Path, str | None]:
+    """The folder that holds the files `names` of a folder or a Hugging Face model, and the
+    model's revision. With a `revision` that has been fetched before, no network is used."""
+    local = Path(source).expanduser()
+    for folder in (beside / local.name, local) if beside else (local,):
+        if all((folder / name).is_file() for name in names):
+            return folder, None
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for name in names:
+            folder = Path(hf_hub_download(source, name, revision=revision)).parents[name.count("/")]
+            revision = folder.name
+    except Exception as error:  # The hub's client has errors of its own.
+        cause = str(error).strip().partition("\n")[0]
+        raise CtpError(
+            f"Could not get {' and '.join(names)} of '{source}' ({cause}). Check the name, and "
+            "connect to huggingface.co once, or copy those files into a folder named "
+            f"'{local.name}' beside the model."
+        ) from None
+    return folder, revision
