@@ -1,23 +1,26 @@
-"""One policy call, from camera frames to a decision, beside LeRobot's ACT on the same cameras."""
+"""One call of the shipped camera model, beside LeRobot's ACT and beside eager PyTorch."""
 
-import json
-import subprocess
+import time
 from itertools import cycle
-from pathlib import Path
+from statistics import median
 
-from benchmarks.peers import lerobot_python
+from benchmarks.networks import eager_ms
+from benchmarks.peers import lerobot_call
 from benchmarks.rows import Options, Row, median_ms
 from ctp_ros.core.types import Frame, JointReading
 from ctp_ros.evaluation.rollout import Rollout, Timing
+from ctp_ros.learning.config import load_config
 from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.session import Session
 from ctp_ros.sim.tasks import make_task
 
+REPEATS = 2000
 
-def our_call(model: str | Path) -> tuple[float, float]:
-    """Milliseconds for the whole call and for the network alone, over one simulated episode."""
-    agent, task = Agent(Session(model, "cpu")), make_task("two_plates")
-    sensed = []
+
+def our_call(session: Session) -> tuple[float, float]:
+    """Milliseconds for the whole call, and for all but the graph, over a simulated episode."""
+    agent, task = Agent(session), make_task("two_plates")
+    sensed, inside, outside = [], [], []
 
     def watch(decision: object) -> None:
         if decision:
@@ -25,34 +28,38 @@ def our_call(model: str | Path) -> tuple[float, float]:
             sensed.append((JointReading(task.time, task.joint_names, task.positions()), frames))
 
     Rollout(agent, task, Timing()).run(0, watch)
-    inputs = cycle(sensed)
+    inputs, run_graph = cycle(sensed), session.buffers.run
+
+    def timed_graph() -> object:
+        began = time.perf_counter()
+        outputs = run_graph()
+        inside.append(time.perf_counter() - began)
+        return outputs
 
     def call() -> None:
         reading, frames = next(inputs)
         if reading is sensed[0][0]:
             agent.observer.joints.clear()
+        began = time.perf_counter()
         agent.observer.joints.add(reading)
         agent.plan(agent.observer.observe(reading.stamp, frames), 0.5).prefix(0.35)
+        outside.append(time.perf_counter() - began - inside[-1])
 
-    observation = agent.observer.observe(0.0, sensed[0][1])
-    return median_ms(call, 1000), median_ms(lambda: agent.session.run(observation), 1000)
+    session.buffers.run = timed_graph
+    return median_ms(call, REPEATS), 1e3 * median(outside)
 
 
 def run(options: Options) -> list[Row]:
-    contract = Session("two_plates", "cpu").contract
-    camera = contract.cameras[0]
-    sizes = (
-        len(contract.cameras),
-        camera.width,
-        camera.height,
-        len(contract.action),
-        contract.horizon,
-    )
-    script = Path(__file__).parent / "lerobot_side" / "act_call.py"
-    act = json.loads(subprocess.check_output([lerobot_python(), script, *map(str, sizes)]))
-    whole, network = our_call("two_plates")
+    session = Session("two_plates", "cpu")
+    contract, camera = session.contract, session.contract.cameras[0]
+    sizes = (len(contract.cameras), camera.width, camera.height, len(contract.action))
+    act = lerobot_call("act", *sizes, contract.horizon)
+    eager = eager_ms(contract, load_config("two_plates").policy, 200)
+    whole, own = our_call(session)
+    network = whole - own
     return [
         Row("two_plates call against ACT", "ms", whole, act["ms"], act["ms"] / whole, "10 times"),
-        Row("two_plates call, outside the network", "ms", whole - network),
         Row("parameters", "millions", contract.parameters / 1e6, act["parameters"] / 1e6),
+        Row("its network against eager PyTorch", "ms", network, eager, eager / network, "2 times"),
+        Row("our own work, outside the network", "ms", own, target="under 0.3 ms"),
     ]

@@ -1,6 +1,7 @@
 """Environments for the tools that we measure against, whose dependencies clash with ours."""
 
 import fcntl
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -30,3 +31,13 @@ def _uv(*arguments: str | Path) -> None:
     command = [sys.executable, "-m", "uv", "--quiet", *arguments]
     if subprocess.run(command, cwd=sys.prefix, stdout=sys.stderr).returncode:
         raise CtpError("LeRobot did not install; see above. Check the network, and run it again.")
+
+
+def lerobot_command(script: str, *arguments: object) -> list[str]:
+    """The command that runs a script of lerobot_side/ in that environment."""
+    path = Path(__file__).parent / "lerobot_side" / f"{script}.py"
+    return [str(each) for each in (lerobot_python(), path, *arguments)]
+
+
+def lerobot_call(*arguments: object) -> dict[str, float]:
+    return json.loads(subprocess.check_output(lerobot_command("call", *arguments)))

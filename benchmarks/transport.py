@@ -1,4 +1,4 @@
-"""Three 640x480 cameras at 30 Hz between processes: sets that arrive, and stamp-to-chunk time."""
+"""Three 640x480 cameras at 30 Hz: from their stamp to a received chunk, beside a plain node."""
 
 import sys
 import threading
@@ -12,82 +12,83 @@ from trajectory_msgs.msg import JointTrajectory
 
 from benchmarks.harness import live, rig, tiny
 from benchmarks.rows import Options, Row
+from ctp_ros.core.errors import CtpError
 from ctp_ros.core.readings import stamp_seconds
-from ctp_ros.core.robot import load_robot
 from ctp_ros.nodes import protocol
 from ctp_ros.nodes.process import run_node
-from ctp_ros.nodes.sensors import FrameSet, Sensors, image_message
+from ctp_ros.nodes.sensors import image_message
 
-CAMERAS = ("a", "b", "c")
-WARM_UP, SETS = 60, 300
+CAMERAS = "abc"
+WARM_UP, SETS = 60, 450
 ROBOT = {
     "cameras": {name: {"topic": name} for name in CAMERAS},
-    "groups": {"arms": {"state_topic": "joints", "joints": {name: {} for name in rig.JOINTS}}},
+    "groups": {"arms": {"state_topic": "joints", "joints": {name: {} for name in tiny.SIM_JOINTS}}},
 }
 
 
 def cameras(ending: threading.Event) -> Node:
-    """Publishes best effort once subscribed to, with each set's number as its frame id."""
+    """Publishes once subscribed to, and prints the stamp of each set that counts."""
     node = Node("cameras")
+    qos = 10 if sys.argv[1] == "reliable" else qos_profile_sensor_data
     joints = node.create_publisher(JointState, "joints", 10)
-    outputs = [node.create_publisher(Image, name, qos_profile_sensor_data) for name in CAMERAS]
+    outputs = [node.create_publisher(Image, name, qos) for name in CAMERAS]
     image = image_message(np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), 0, "")
-    numbers = iter(range(-WARM_UP, SETS + 10))
+    numbers = iter(range(-WARM_UP, SETS + 15))
 
     def tick() -> None:
         if not all(output.get_subscription_count() for output in outputs):
             return
         if (number := next(numbers, None)) is None:
             return ending.set()
-        state = rig.joint_message(time.time(), dict.fromkeys(rig.JOINTS, 0.0))
+        state = rig.joint_message(time.time(), dict.fromkeys(tiny.SIM_JOINTS, 0.0))
         joints.publish(state)
-        image.header.stamp, image.header.frame_id = state.header.stamp, str(number)
+        image.header.stamp = state.header.stamp
         for output in outputs:
             output.publish(image)
+        if number in (0, SETS):
+            print(f"mark {stamp_seconds(state.header.stamp)}", flush=True)
 
     node.create_timer(1 / 30, tick)
     return node
 
 
-def receiver(_: threading.Event) -> Node:
-    """Prints a line for each whole set that policy_node's subscriptions would give it."""
-
-    def take(frames: FrameSet) -> None:
-        numbers = {int(message.header.frame_id) for message in frames.messages.values()}
-        if len(numbers) == 1 and 0 <= numbers.pop() < SETS:
-            print("whole set", flush=True)
-
-    node = Node("receiver")
-    Sensors(node, load_robot(sys.argv[2]), CAMERAS, lambda _: None, take)
-    return node
+def measure(options: Options, qos: str, ours: dict | None) -> list[float]:
+    """The median and p99 in milliseconds, and the percentage of sets that led to a chunk."""
+    with live.Stack(options.scratch) as stack:
+        heard = stack.listen(
+            protocol.CHUNK, JointTrajectory, lambda m: (time.time(), stamp_seconds(m.header.stamp))
+        )
+        if ours:
+            stack.run("policy_node", **ours)
+        else:  # ROS's own localhost setting, without the shipped profile.
+            stack.environment = stack.plain
+            stack.spawn(sys.executable, "-m", "benchmarks.plain_node", qos)
+        source = stack.spawn(sys.executable, "-m", "benchmarks.transport", qos)
+        source.wait()
+    first, last = (float(line[5:]) - 1e-4 for line in source.log.split("\n") if line[:5] == "mark ")
+    delays = [1e3 * (time - stamp) for time, stamp in heard if first < stamp < last]
+    if not delays:
+        raise CtpError(f"No chunk came from {'policy_node' if ours else 'the plain node'}.")
+    return [*np.percentile(delays, (50, 99)).tolist(), 100 * len(delays) / SETS]
 
 
 def run(options: Options) -> list[Row]:
-    """The baseline is ROS's own localhost setting, without the shipped profile."""
+    from benchmarks.networks import made_up_contract, write_network  # The cameras need no PyTorch.
+    from ctp_ros.learning.config import PolicyConfig
+
+    model = write_network(options.scratch / "m.onnx", made_up_contract(CAMERAS), PolicyConfig())
     robot = live.write_robot(options.scratch / "robot.yaml", ROBOT)
-    role = (sys.executable, "-m", "benchmarks.transport")
-
-    def share(profile: bool) -> float:
-        with live.Stack(options.scratch) as stack:
-            if not profile:
-                stack.environment = stack.plain
-            listener = stack.spawn(*role, "receiver", robot)
-            stack.spawn(*role, "cameras").wait()
-            return 100 * listener.log.count("whole set") / SETS
-
-    rows = [Row("sets that arrive", "%", share(True), share(False), target="at least 99%")]
-    with live.Stack(options.scratch) as stack:
-        delays = stack.listen(
-            protocol.CHUNK, JointTrajectory, lambda m: time.time() - stamp_seconds(m.header.stamp)
-        )
-        model = tiny.write_model(options.scratch / "model.onnx", rig.JOINTS, CAMERAS)
-        stack.run("policy_node", robot=robot, model=model, replan_rate=30)
-        stack.spawn(*role, "cameras").wait()
-    for percentile in (50, 99):
-        delay = 1e3 * float(np.percentile(delays[WARM_UP:], percentile))
-        rows.append(Row(f"stamp to chunk with a trivial model, p{percentile}", "ms", delay))
+    *ours, kept = measure(
+        options, "best_effort", {"robot": robot, "model": model, "replan_rate": 30}
+    )
+    rows = []
+    for qos, target in ("reliable", "5 times"), ("best_effort", "no slower"):
+        *plain, plain_kept = measure(options, qos, None)
+        for name, a, b in zip(("p50", "p99"), ours, plain, strict=True):
+            rows.append(Row(f"stamp to chunk, {name}, against {qos}", "ms", a, b, b / a, target))
+        rows.append(Row(f"sets kept, against {qos}", "%", kept, plain_kept, target="99%"))
     return rows
 
 
 if __name__ == "__main__":
-    run_node(sys.argv[1], {"cameras": cameras, "receiver": receiver}[sys.argv[1]])
+    run_node("cameras", cameras)

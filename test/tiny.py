@@ -1,14 +1,30 @@
 """A small, real ONNX CTP model, built without PyTorch."""
 
+from functools import cache
+
 import msgspec
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from ctp_ros.core.contract import METADATA_KEY, BeliefSettings, CameraInput, Channel, Contract
+from ctp_ros.core.contract import (
+    METADATA_KEY,
+    BeliefSettings,
+    CameraInput,
+    Channel,
+    Contract,
+    Language,
+)
+from ctp_ros.runtime.language import TextEncoder
 
 ARM = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper")
 SIM_JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ARM)
+SENTENCES = "Xenova/all-MiniLM-L6-v2"
+
+
+@cache
+def language():
+    return TextEncoder(Language(SENTENCES, True, 48)).language
 
 
 def make_contract(joints=SIM_JOINTS, cameras=("top",), **changes):
@@ -38,7 +54,8 @@ def make_contract(joints=SIM_JOINTS, cameras=("top",), **changes):
 def write_model(path, joints=SIM_JOINTS, cameras=("top",), speed=0.1, **changes):
     """Writes a model whose even peaks turn the first joint at `speed` and odd ones at `-speed`.
 
-    Peak 0 is likeliest in the dark, and peak 1 when the images' red channel is bright.
+    Peak 0 is likeliest in the dark, and peak 1 when the images' red channel is bright. With a
+    `language`, "Go right." favours peak 1 too, and "Go left." rules it out.
     `changes` replace fields of the contract.
     """
     contract = make_contract(joints, cameras, **changes)
@@ -66,7 +83,12 @@ def write_model(path, joints=SIM_JOINTS, cameras=("top",), speed=0.1, **changes)
             node("MatMul", [f"colour_{i}", "by_colour"], [f"vote_{i}"]),
             node("Add", [f"logits_{i}", f"vote_{i}"], [f"logits_{i + 1}"]),
         ]
-    nodes.append(node("Softmax", [f"logits_{len(cameras)}"], ["masses"]))
+    logits = f"logits_{len(cameras)}"
+    if contract.language:
+        right, left = map(TextEncoder(contract.language).encode, ("Go right.", "Go left."))
+        constants["by_word"] = np.float32(np.outer(50 * (right - left), np.arange(peaks) == 1))
+        nodes.append(node("Gemm", ["instruction", "by_word", logits], [logits := "told"]))
+    nodes.append(node("Softmax", [logits], ["masses"]))
     if not cameras:
         del constants["by_colour"]
 

@@ -24,7 +24,8 @@ from ctp_ros.learning.transform import Transform
 RATE = 30
 # A hand is closing or opening if one of its joints, which span 0 to 1, moves this far.
 CLOSURE = 0.3
-SHORT = {"steps": 1000}
+# The paper's form, since the shortcut alone would hide what each part does.
+PAPER = {"steps": 1000, "shortcut": False}
 ABLATIONS = {
     "4 registers": {},
     "2 registers": {"num_registers": 2},
@@ -65,8 +66,9 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
         return errors(basis @ np.linalg.pinv(basis) @ chunks.numpy())
 
     seen = to_tensors(corpus.windows.read(corpus.windows.indices(corpus.training)[::5]))
-    known = at(RATE, transform.encode(seen["action"], seen["state"]))[0].flatten(1)
-    flat, mean = chunks.flatten(1), known.mean(0)
+    units = torch.tensor(scales).float()
+    known = (at(RATE, transform.encode(seen["action"], seen["state"]))[0] * units).flatten(1)
+    flat, mean = (chunks * units).flatten(1), known.mean(0)
     axes = torch.linalg.eigh(known.T.cov()).eigenvectors[:, -cat.shape[0] * cat.shape[1] :]
     size = cat.shape[0]
     degree = min(3, size - 1)
@@ -77,7 +79,7 @@ def measure(store: Store, data: Path, changes: dict) -> dict[str, list[float]]:
         "DCT": fitted(idct(np.eye(RATE + 1), axis=0)[:, :size]),
         "B-spline": fitted(BSpline.design_matrix(times.numpy(), knots, degree).toarray()),
         "PCA over joints and time": errors(
-            (mean + (flat - mean) @ axes @ axes.T).view_as(chunks).numpy()
+            (mean + (flat - mean) @ axes @ axes.T).view_as(chunks).numpy() / scales
         ),
         "gap": [((slow - fast).norm(dim=1).mean() / torch.pdist(fast).mean()).item()],
     }
@@ -93,8 +95,11 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
     header = ("Overall", "At hand closures")
     full = result({})
     rows = [(name, *cells(full[name])) for name in full if name != "gap"]
+    rows.insert(
+        1, ("CAT without the shortcut, as in the paper", *cells(result({"shortcut": False})["CAT"]))
+    )
     yield "cat-reconstruction", table(("Representation", *header), rows)
 
-    results = {name: result(SHORT | changes) for name, changes in ABLATIONS.items()}
+    results = {name: result(PAPER | changes) for name, changes in ABLATIONS.items()}
     rows = [(name, *cells(each["CAT"]), f"{each['gap'][0]:.1%}") for name, each in results.items()]
     yield "cat-ablations", table(("Autoencoder", *header, "Code at 10 Hz against 50 Hz"), rows)

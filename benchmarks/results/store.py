@@ -31,6 +31,7 @@ class Trial:
     Attributes:
         decoder: One of the product's, or "averaging".
         probe: The arguments of a two_plates `Probe`.
+        instructions: Taken in turn. By default, the task's own.
     """
 
     task: str
@@ -41,6 +42,7 @@ class Trial:
     control_rate: float | None = None
     latency: float = 0.0
     probe: tuple[float, float, bool] = (0, 0, False)
+    instructions: tuple[str, ...] = ()
 
 
 def configure(name: str, **sections: dict[str, Any]) -> Config:
@@ -101,6 +103,8 @@ def run_trial(session: Session, trial: Trial) -> Episodes:
     rollout = Rollout(agent, task, Timing(trial.replan_rate, trial.control_rate, trial.latency))
     episodes = []
     for seed in range(trial.episodes):
+        said = trial.instructions or (task.instruction,)
+        agent.instruct(said[seed % len(said)])
         result = rollout.run(seed, getattr(task, "watch", None))
         episode = {**asdict(result.outcome), "seconds": result.seconds, "fault": result.fault}
         if isinstance(task, Probe):

@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "train a policy and export it",
     "export": "export a training run as one ONNX file",
     "eval": "score a model in simulation, without ROS",
+    "bench": "time each stage of a replan on this machine",
     "doctor": "check a live robot against a model before anything moves",
     "replay": "run a bag through a model and compare with the recording",
     "panel": "open the belief panel, live or on a bag",

@@ -11,6 +11,8 @@ from ctp_ros.learning.config import BackboneConfig
 from ctp_ros.runtime.language import locate
 
 FAMILIES = ("smolvlm", "idefics3")
+# An ONNX file holds 2 GiB, and the action expert needs some of it.
+MAX_PARAMETERS = 480_000_000
 
 
 class Backbone(nn.Module):
@@ -43,6 +45,11 @@ class Backbone(nn.Module):
         places = vision.embeddings.position_embedding((rows[:, None] * side + rows).flatten())
         self.register_buffer("places", places.detach())
         self.eval().requires_grad_(False)
+        if (size := sum(parameter.numel() for parameter in self.parameters())) > MAX_PARAMETERS:
+            raise CtpError(
+                f"This backbone has {size / 1e6:.0f}M parameters, and an exported model holds "
+                f"{MAX_PARAMETERS / 1e6:.0f}M. Choose a smaller one, or fewer 'layers'."
+            )
 
     def forward(self, images: list[Tensor], tokens: Tensor) -> Tensor:
         """(B, T, F) from a (B, height, width, 3) uint8 image per camera and (B, L) tokens."""

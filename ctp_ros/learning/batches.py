@@ -1,6 +1,7 @@
 """Draws and augments batches. A batch depends only on the seed and the step, so a run resumes
 exactly."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import cv2
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ctp_ros.core.contract import Contract
+from ctp_ros.core.types import Observation
 from ctp_ros.data.windows import Records
 from ctp_ros.learning.config import TrainingConfig
 from ctp_ros.learning.corpus import Corpus
@@ -41,6 +43,18 @@ def graph_inputs(batch: Batch, contract: Contract, first_draw: int = 0) -> list[
         draws = map(row_draw, range(first_draw, first_draw + len(batch["state"])))
         inputs.append(torch.tensor(np.concatenate([flow_noise(contract, draw) for draw in draws])))
     return inputs
+
+
+def rows_of(batch: Batch, rows: slice) -> Batch:
+    return {name: tensor[rows] for name, tensor in batch.items()}
+
+
+def observations(batch: Batch, contract: Contract) -> Iterator[Observation]:
+    """A batch's rows, as a `Session` takes them."""
+    for row, (state, *images) in enumerate(zip(batch["state"], *images_of(batch), strict=True)):
+        pixels = {c.name: image.numpy() for c, image in zip(contract.cameras, images, strict=True)}
+        said = batch["instruction"][row].numpy() if contract.language else None
+        yield Observation(0.0, state.numpy(), pixels, said)
 
 
 def row_draw(row: int) -> float:

@@ -35,7 +35,7 @@ class FlowHead(nn.Module):
         for step in range(self._steps):
             time = torch.full_like(noise[:, 0, :1], step / self._steps)
             code = code + (self.destination(context, code, time) - code) / (self._steps - step)
-        zeros = torch.zeros_like(noise[:, 0, :1])
+        zeros = 0 * code[:, 0, :1]  # Computed, since a constant output would stay on the CPU.
         return Mixture(code[:, None], zeros, zeros)
 
     def destination(self, context: list[Tensor], code: Tensor, time: Tensor) -> Tensor:

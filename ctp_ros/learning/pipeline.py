@@ -1,5 +1,7 @@
 """From demonstrations to policy.onnx: what `ctp train` and `ctp export` do."""
 
+import tempfile
+from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,12 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from msgspec.structs import replace
 from ruamel.yaml import YAML
 
+from ctp_ros.core.choices import Precision
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Robot
 from ctp_ros.core.settings import convert_settings
+from ctp_ros.data.windows import Windows
 from ctp_ros.learning.backbone import Backbone, Whole
 from ctp_ros.learning.batches import Batch, to_tensors
 from ctp_ros.learning.cat import Cat
@@ -22,7 +26,7 @@ from ctp_ros.learning.checkpoint import FILE_NAME, Run, Tensors, load_checkpoint
 from ctp_ros.learning.config import Config
 from ctp_ros.learning.corpus import Corpus, prepare_corpus, same_data
 from ctp_ros.learning.expert import Expert
-from ctp_ros.learning.export import export_policy
+from ctp_ros.learning.export import export_policy, export_reduced
 from ctp_ros.learning.held_out import calibrate, predict
 from ctp_ros.learning.inherit import inherit_cat, inherit_network, keep_normalisation
 from ctp_ros.learning.objectives import CatObjective, Objective, PolicyObjective
@@ -31,7 +35,7 @@ from ctp_ros.learning.report import write_report
 from ctp_ros.learning.statistics import SAMPLE_SIZE, describe
 from ctp_ros.learning.trainer import Trainer
 
-CHECKED_WINDOWS, FEATURE_SAMPLES = 16, 500
+CHECKED_WINDOWS, CALIBRATION_WINDOWS, GATE_WINDOWS, FEATURE_SAMPLES = 16, 128, 200, 500
 REPLAN_RATE = 10.0
 CAT_FOLDER = "cat"
 CAT_SCHEDULE = {"batch_size": 48, "learning_rate": 4e-3, "weight_decay": 0.01, "ema": 0.99}
@@ -84,7 +88,8 @@ def train(
     torch.manual_seed(config.training.seed)
     policy = Policy(contract, config.policy, not fine_tune, corpus.feature_shape)
     for expert in (part for part in policy.modules() if isinstance(part, Expert)):
-        expert.standardise(_sample(corpus, FEATURE_SAMPLES, images=True)["features"].float())
+        sample = _sample(corpus.inputs, corpus.training, FEATURE_SAMPLES)
+        expert.standardise(sample["features"].float())
     if fine_tune:
         policy.load_state_dict(weights)
     elif contract.continuous:
@@ -104,15 +109,17 @@ def train_cat(run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> Ca
     torch.manual_seed(schedule.seed)
     cat = Cat(len(run.contract.action), config.policy.cat)
     objective = CatObjective(cat, run.contract, run.config)
-    objective.fit_shortcut(_sample(corpus, SAMPLE_SIZE, images=False))
+    objective.fit_shortcut(_sample(corpus.windows, corpus.training, SAMPLE_SIZE, images=False))
     _fit(objective, run, corpus, folder, engine)
     cat.load_state_dict(load_checkpoint(folder)[1]["average"])
     return cat.eval()
 
 
-def _sample(corpus: Corpus, most: int, images: bool) -> Batch:
-    indices = corpus.windows.indices(corpus.training)
-    return to_tensors(corpus.inputs.read(indices[:: -(-len(indices) // most)], images))
+def _sample(windows: Windows, episodes: Iterable[int], most: int, images: bool = True) -> Batch:
+    """Up to `most` windows, spread evenly over `episodes`."""
+    indices = windows.indices(episodes)
+    picks = np.linspace(0, len(indices) - 1, min(most, len(indices))).astype(int)
+    return to_tensors(windows.read(indices[picks], images))
 
 
 def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: Accelerator) -> None:
@@ -139,7 +146,9 @@ def _fit(objective: Objective, run: Run, corpus: Corpus, folder: Path, engine: A
     engine.wait_for_everyone()
 
 
-def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
+def export(
+    folder: Path, out: Path, data: Path | None = None, precision: Precision = "fp32"
+) -> dict[str, Any]:
     """Exports a run's last checkpoint, finished or not. `data` is for a data set that has moved."""
     run, _ = load_policy(folder)
     cache = Path(run.windows).parent if Path(run.windows).exists() else folder / "cache"
@@ -151,7 +160,15 @@ def export(folder: Path, out: Path, data: Path | None = None) -> dict[str, Any]:
             f"The data has changed since {folder} was trained, so its held-out episodes are lost. "
             "Give the original with --data."
         )
-    return _finish(folder, corpus, out)
+    if precision == "fp32":
+        return _finish(folder, corpus, out)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        full = Path(scratch) / out.name
+        result = _finish(folder, corpus, full)
+        calibration = _sample(corpus.windows, corpus.training, CALIBRATION_WINDOWS)
+        held_out = _sample(corpus.windows, corpus.held_out, GATE_WINDOWS)
+        gate = export_reduced(full, precision, calibration, held_out, out)
+    return result | {"model": str(out), precision: gate}
 
 
 def load_policy(folder: Path) -> tuple[Run, Tensors]:
@@ -181,8 +198,7 @@ def _finish(folder: Path, corpus: Corpus, out: Path) -> dict[str, Any]:
     episodes = predict(policy, contract, corpus)
     belief = msgspec.structs.asdict(calibrate(episodes, contract)) | config.belief
     contract = replace(contract, belief=convert_settings(belief, BeliefSettings, "'belief'"))
-    held_out = corpus.windows.indices(corpus.held_out)
-    picks = held_out[np.linspace(0, len(held_out) - 1, CHECKED_WINDOWS).astype(int)]
-    difference = export_policy(whole, contract, to_tensors(corpus.windows.read(picks)), out)
+    samples = _sample(corpus.windows, corpus.held_out, CHECKED_WINDOWS)
+    difference = export_policy(whole, contract, samples, out)
     figures = write_report(folder, episodes, contract)
     return {"model": str(out), "steps": run.step, "onnx_difference": difference, **figures}

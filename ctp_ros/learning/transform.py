@@ -29,6 +29,7 @@ class Transform(nn.Module):
     anchors: Tensor
     anchored: Tensor
     linear: Tensor
+    place: Tensor
 
     def __init__(self, contract: Contract, config: PolicyConfig) -> None:
         super().__init__()
@@ -57,6 +58,7 @@ class Transform(nn.Module):
             "noise_scale": noise,
             "anchors": [anchor or 0 for anchor in anchors],
             "anchored": [float(anchor is not None) for anchor in anchors],
+            "place": self._pose[:2],
             "linear": [index for index in range(len(names)) if index not in self._pose[2:]],
         }
         for name, values in buffers.items():
@@ -68,7 +70,9 @@ class Transform(nn.Module):
         """(B, history, F): how each earlier sample differs from the last, then the last."""
         columns = (state - self.state_mean) / self.state_scale
         if self._pose:
-            columns = torch.cat([columns[..., self.linear], *self._planar_features(state)], -1)
+            columns = torch.cat(
+                [columns.index_select(-1, self.linear), *self._planar_features(state)], -1
+            )
         last = columns[:, -1:]
         return torch.cat([(columns[:, :-1] - last) * self._per_step, last], 1)
 
@@ -103,14 +107,15 @@ class Transform(nn.Module):
         return actions, state
 
     def _origin(self, state: Tensor) -> Tensor:
-        return state[:, -1:, self.anchors] * self.anchored
+        # Plain indexing is exported as GatherND, which is not safe to capture in a CUDA graph.
+        return state[:, -1:].index_select(2, self.anchors) * self.anchored
 
     def _planar_features(self, state: Tensor) -> list[Tensor]:
         angle = state[..., self._pose[2]]
         features = [torch.stack([angle.cos(), angle.sin()], -1)]
         if self._in_frame:
-            place, size = state[..., self._pose[:2]], self.state_scale[self.anchors].mean()
-            robot = CONTACT_ZOOM * (state[..., self.anchors] - place)
+            place, size = state.index_select(-1, self.place), self.state_scale[self.anchors].mean()
+            robot = CONTACT_ZOOM * (state.index_select(-1, self.anchors) - place)
             centre = self.state_mean[self._pose[:2]] - place
             features += [_rotate(point, -angle) / size for point in (robot, centre)]
         return features

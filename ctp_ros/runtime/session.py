@@ -1,8 +1,8 @@
 """Runs one CTP model, on buffers that are bound once."""
 
 import hashlib
+import math
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,13 @@ from ctp_ros.core.contract import METADATA_KEY, POINTS, Contract, parse_contract
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.share import find_file
 from ctp_ros.core.types import Floats, Observation
+from ctp_ros.runtime.buffers import Buffers
 from ctp_ros.runtime.language import TextEncoder
-from ctp_ros.runtime.providers import Request, open_model, ort
+from ctp_ros.runtime.providers import Request, open_model
 
 WARM_UP_RUNS = 3
+# How far a GPU's masses, and its trajectories in action scales, may be from the CPU's.
+AGREEMENT = 0.1
 # Above the upper rate the controller's interpolation is as good, and far cheaper.
 DECODE_RATES = (5.0, 100.0)
 
@@ -44,26 +47,19 @@ class Session:
     ):
         self.path = find_file(model, "model", "models", ".onnx")
         self.digest = hashlib.sha256(self.path.read_bytes()).hexdigest()
-        request = Request(self.path, self.digest, threads)
-        self._session, self.provider, self.provider_note = open_model(request, provider)
-        self.contract = _checked_contract(self._session, self.path)
-        if self.contract.continuous:
+        contract = read_contract(self.path)
+        if contract.continuous:
             low, high = DECODE_RATES
-            self.contract = self.contract.at_rate(min(high, max(low, rate or self.contract.rate)))
-            request = replace(request, points=self.contract.horizon)
-            self._session = open_model(request, self.provider)[0]
-        self._times = self.contract.chunk_offsets.astype(np.float32)
-        language = self.contract.language
-        self._text = TextEncoder(language, self.path.parent) if language else None
-        self._binding = self._session.io_binding()
-        self._inputs, self._outputs = [], []
-        for name, shape in self.contract.input_shapes().items():
-            self._inputs.append(self._buffer(shape, self.contract.input_type(name)))
-            self._binding.bind_ortvalue_input(name, self._inputs[-1])
-        for name, shape in self.contract.output_shapes().items():
-            self._outputs.append(self._buffer(shape, np.float32))
-            self._binding.bind_ortvalue_output(name, self._outputs[-1])
+            contract = contract.at_rate(min(high, max(low, rate or contract.rate)))
+        points = contract.horizon if contract.continuous else None
+        request = Request(self.path, self.digest, threads, points, contract.precision)
+        session, self.provider, self.provider_note = open_model(request, provider)
+        self.contract, self.buffers = contract, Buffers(session, contract, self.provider != "cpu")
+        self._times = contract.chunk_offsets.astype(np.float32)
+        self._text = TextEncoder(contract.language, self.path.parent) if contract.language else None
         self.latency = min(self._warm_up() for _ in range(WARM_UP_RUNS))
+        if self.provider != "cpu":
+            self.check_against(Session(self.path, "cpu", threads, rate))
 
     def encode(self, instruction: str) -> NDArray[Any] | None:
         """An observation's `instruction`. A language model refuses an empty or overlong one."""
@@ -76,8 +72,8 @@ class Session:
             draw: A uniform number in [0, 1), which seeds a flow model's noise.
         """
         contract = self.contract
-        arrays: list[Any] = [observation.state[None]]
-        arrays += [observation.images[camera.name][None] for camera in contract.cameras]
+        arrays: list[Any] = [observation.state]
+        arrays += [observation.images[camera.name] for camera in contract.cameras]
         if contract.language:
             given = observation.instruction
             arrays.append(self.encode("") if given is None else given)
@@ -86,28 +82,39 @@ class Session:
         if contract.noise_shape:
             arrays.append(flow_noise(contract, draw))
         try:
-            for buffer, array in zip(self._inputs, arrays, strict=True):
-                buffer.update_inplace(np.ascontiguousarray(array))
-            self._session.run_with_iobinding(self._binding)
-            trajectories, masses, scales = (out.numpy()[0].astype(float) for out in self._outputs)
+            self.buffers.load(arrays)
+            trajectories, masses, scales = (out[0].astype(float) for out in self.buffers.run())
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise CtpError(f"Inference failed on {self.provider}: {error}") from error
-        if not np.isfinite(trajectories.sum() + masses.sum() + scales.sum()):
+        if not math.isfinite(trajectories.sum() + masses.sum() + scales.sum()):
             raise CtpError(f"{self.path} gave values that are not finite. Train it again.")
         return trajectories, masses, scales
 
-    def _buffer(self, shape: tuple[int, ...], dtype: type) -> Any:
-        device = "cpu" if self.provider == "cpu" else "cuda"
-        return ort.OrtValue.ortvalue_from_shape_and_type(shape, dtype, device, 0)
+    def check_against(self, reference: "Session") -> None:
+        """Refuses results that differ from another session's, as a stale engine's or graph's do."""
+        scales = np.array([channel.scale for channel in self.contract.action])
+        for level in (0.25, 0.75):
+            (paths, masses, _), (wanted, wanted_masses, _) = (
+                session.run(self._made_up(level), level) for session in (self, reference)
+            )
+            gaps = np.abs(paths - wanted).mean(axis=1) / scales, np.abs(masses - wanted_masses)
+            if (gap := max(each.max() for each in gaps)) > AGREEMENT:
+                raise CtpError(
+                    f"On {self.provider}, {self.path} gives other results than on "
+                    f"{reference.provider} (by {gap:.2g}). Export it in fp32, or choose another "
+                    "provider."
+                )
+
+    def _made_up(self, level: float) -> Observation:
+        """A pose within the episodes' starts, and a plain grey, both set by `level`."""
+        contract = self.contract
+        pose = np.array([np.interp(level, (0, 1), c.start) for c in contract.state], np.float32)
+        grey = np.uint8(255 * level)
+        images = {c.name: np.full((c.height, c.width, 3), grey) for c in contract.cameras}
+        return Observation(0.0, np.tile(pose, (contract.history, 1)), images, self.encode("a"))
 
     def _warm_up(self) -> float:
-        contract = self.contract
-        state = np.tile(
-            np.array([c.mean for c in contract.state], np.float32), (contract.history, 1)
-        )
-        images = {c.name: np.zeros((c.height, c.width, 3), np.uint8) for c in contract.cameras}
-        observation = Observation(0.0, state, images, self.encode("a"))
-        start = time.perf_counter()
+        observation, start = self._made_up(0.5), time.perf_counter()
         self.run(observation)
         return time.perf_counter() - start
 
@@ -121,7 +128,7 @@ def flow_noise(contract: Contract, draw: float) -> Floats:
 def read_contract(model: str | Path) -> Contract:
     """The contract of a model, given its path or the name of a shipped one."""
     path = find_file(model, "model", "models", ".onnx")
-    return _checked_contract(open_model(Request(path, threads=1), "cpu")[0], path)
+    return _checked_contract(open_model(Request(path, threads=1, unoptimised=True), "cpu")[0], path)
 
 
 def _checked_contract(session: Any, path: Path) -> Contract:

@@ -6,7 +6,9 @@ import torch
 
 from ctp_ros.learning.cat import TEMPERATURE, Cat, dispersion, resample, rotate
 from ctp_ros.learning.config import CatConfig
-from ctp_ros.learning.flow import FlowHead
+from ctp_ros.learning.flow import CLOCK, FlowHead
+from ctp_ros.learning.outline import Outline
+from ctp_ros.learning.trunks import MlpTrunk
 
 
 def grid(rate):
@@ -21,7 +23,7 @@ def motions(times, count=16):
 
 def make_cat(**changes):
     torch.manual_seed(0)
-    return Cat(3, CatConfig(width=32, **changes)).eval().requires_grad_(False)
+    return Cat(3, CatConfig(width=32, shortcut=False, **changes)).eval().requires_grad_(False)
 
 
 @pytest.mark.parametrize("causal", [True, False])
@@ -48,6 +50,18 @@ def test_one_motion_at_10_and_at_50_hz_has_nearly_one_code():
     cat = make_cat()
     slow, fast = (cat.encode(motions(grid(rate)), grid(rate)).flatten(1) for rate in (10, 50))
     assert (slow - fast).norm(dim=1).mean() < 0.15 * torch.pdist(fast).mean()
+
+
+def test_the_shortcut_is_the_weighted_pca_at_any_rate():
+    times, weights = grid(100), torch.tensor([1.0, 3.0, 0.3])
+    chunks, outline = motions(times, 300), Outline(3, 6, 1.0)
+    outline.fit(chunks, times, weights)
+    spectrum = np.linalg.svd((chunks * weights).flatten(1), compute_uv=False)
+    for rate in (10, 100):
+        codes = outline.encode(motions(grid(rate), 300), grid(rate))
+        error = ((outline.decode(codes, times) - chunks) * weights).norm()
+        assert error == pytest.approx(np.linalg.norm(spectrum[6:]), rel=0.02)
+        assert codes.square().mean() == pytest.approx(1, rel=0.02)
 
 
 def test_rotary_attention_depends_only_on_the_time_between_two_points():
@@ -81,13 +95,13 @@ def test_resampling_agrees_with_numpy():
 
 def test_a_flow_learns_both_modes_and_not_their_mean():
     torch.manual_seed(0)
-    head = FlowHead(32, (1, 1), steps=10)
+    head = FlowHead(MlpTrunk([32, 1, CLOCK], 32, 2, 0.0), 32, (1, 1), steps=10)
     optimiser = torch.optim.Adam(head.parameters(), 3e-3)
     context, codes = torch.zeros(32, 32), torch.tensor([-1.0, 1.0]).repeat(16)[:, None, None]
     for _ in range(200):
         optimiser.zero_grad()
-        head.loss(context, codes).mean().backward()
+        head.loss([context], codes).mean().backward()
         optimiser.step()
-    samples = head(torch.zeros(200, 32), torch.randn(200, 1, 1)).means.flatten()
+    samples = head([torch.zeros(200, 32)], torch.randn(200, 1, 1)).means.flatten()
     assert (samples.abs() - 1).abs().median() < 0.2
     assert 0.3 < (samples > 0).float().mean() < 0.7

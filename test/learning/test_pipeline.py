@@ -6,18 +6,22 @@ import sys
 
 import msgspec
 import numpy as np
+import onnx
 import pytest
 import torch
+from graphs import obstacles_to_capture
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ctp_ros.cli.main import main
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.types import Observation
 from ctp_ros.evaluation.collect import collect
-from ctp_ros.learning import pipeline
+from ctp_ros.learning import gate, pipeline
+from ctp_ros.learning.batches import to_tensors
 from ctp_ros.learning.checkpoint import FILE_NAME, load_checkpoint
 from ctp_ros.learning.config import Config
 from ctp_ros.learning.corpus import prepare_corpus
+from ctp_ros.learning.export import export_reduced
 from ctp_ros.learning.statistics import describe
 from ctp_ros.learning.trainer import Trainer
 from ctp_ros.runtime.session import Session
@@ -71,6 +75,28 @@ def test_training_finds_both_branches_with_their_masses(fork, tmp_path):
     assert session.contract.belief.cost_floor == result["cost_floor"]
     assert "peak_use/3" in EventAccumulator(str(tmp_path / "curves")).Reload().Tags()["scalars"]
     assert os.fsencode(sys.prefix) not in (tmp_path / "policy.onnx").read_bytes()
+
+
+def test_reduced_precision_is_written_only_if_it_passes_the_gate(demos, tmp_path, monkeypatch):
+    pipeline.train(configure(40, anchors={}), demos, tmp_path)
+    full, windows = (
+        tmp_path / "policy.onnx",
+        prepare_corpus(configure(anchors={}), demos, None, tmp_path / "cache").windows,
+    )
+    samples = to_tensors(windows.read(windows.indices([0, 1])))
+    assert not obstacles_to_capture(full, tmp_path)
+    assert main(["export", str(tmp_path), "--precision", "int8"]) == 0
+    export_reduced(full, "fp16", samples, samples, tmp_path / "policy_fp16.onnx")
+    for precision, kind in ("int8", onnx.TensorProto.INT8), ("fp16", onnx.TensorProto.FLOAT16):
+        path = tmp_path / f"policy_{precision}.onnx"
+        shapes = [tuple(t.dims) for t in onnx.load(path).graph.initializer if t.data_type == kind]
+        assert {(48, 24, 3, 3), (32, 32)} <= set(shapes)
+        assert Session(path).contract.precision == precision
+    dark = {name: 0 * each if "image" in name else each for name, each in samples.items()}
+    monkeypatch.setitem(gate.BOUNDS, "drift", 0.01)
+    with pytest.raises(CtpError, match="drift is"):
+        export_reduced(full, "int8", dark, samples, tmp_path / "bad.onnx")
+    assert not (tmp_path / "bad.onnx").exists()
 
 
 def test_an_interrupted_run_resumes_exactly(demos, tmp_path, monkeypatch, no_export):
@@ -132,6 +158,7 @@ def test_a_pretrained_encoder_and_a_transformer_export(demos, tmp_path):
     assert pipeline.train(configure(2, data, **policy), demos, tmp_path)["onnx_difference"] < 1e-3
     contract = Session(tmp_path / "policy.onnx").contract
     assert contract.input_shapes() == {"state": (1, 2, 14), "image_0": (1, 48, 64, 3)}
+    assert not obstacles_to_capture(tmp_path / "policy.onnx", tmp_path)
     assert [channel.unit for channel in contract.action] == ["rad", "fraction"]
 
 
@@ -143,6 +170,7 @@ def test_a_flow_over_a_reused_autoencoder_runs_at_any_rate(fork, tmp_path, monke
     pipeline.train(configure(**reuse), fork, tmp_path / "flow")
     for name, tensor in weights(tmp_path / "peaks" / "cat").items():
         torch.testing.assert_close(weights(tmp_path / "flow")[f"representation.{name}"], tensor)
+    assert not obstacles_to_capture(tmp_path / "flow" / "policy.onnx", tmp_path)
     observation = Observation(0, np.zeros((2, 1), np.float32), {})
     for rate, points in ((10, 11), (16.7, 17), (500, 101)):
         session = Session(tmp_path / "flow" / "policy.onnx", rate=rate)

@@ -1,0 +1,38 @@
+"""One Push-T call, shipped and at the CTP paper's size, beside LeRobot's Diffusion Policy."""
+
+from benchmarks.networks import our_call_ms
+from benchmarks.peers import lerobot_call
+from benchmarks.results.store import configure
+from benchmarks.rows import Options, Row
+from ctp_ros.core.errors import CtpError
+from ctp_ros.learning.pipeline import export, train
+
+# Trained only long enough to give int8 a real policy to calibrate and to pass the gate with.
+LARGE = {
+    "policy": {"width": 2048, "depth": 9},
+    "training": {"steps": 200, "batch_size": 64, "learning_rate": 1e-4, "checkpoint_seconds": 1e6},
+}
+
+
+def run(options: Options) -> list[Row]:
+    if not options.data:
+        raise CtpError("This needs --data, a folder with pusht_demos.npz; see docs/results.md.")
+    folder = options.scratch / "large"
+    train(configure("pusht", **LARGE), options.data / "pusht_demos.npz", folder)
+    result = export(folder, folder / "int8.onnx", precision="int8")
+    peer = lerobot_call("diffusion")
+    models = {
+        "paper's size, fp32": (folder / "policy.onnx", ""),
+        "paper's size, int8": (folder / "int8.onnx", "1,000 times"),
+        "shipped model": ("pusht", "10,000 times"),
+    }
+    rows = [Row("parameters", "millions", result["parameters"] / 1e6, peer["parameters"] / 1e6)]
+    for name, (model, target) in models.items():
+        ms = our_call_ms(model)
+        rows += [
+            Row(
+                f"Push-T, {name}, against 100 steps", "ms", ms, peer["ms"], peer["ms"] / ms, target
+            ),
+            Row("the same against 16 DDIM steps", "ms", ms, peer["ddim_ms"], peer["ddim_ms"] / ms),
+        ]
+    return rows + [Row(f"int8 gate, {name}", "", value) for name, value in result["int8"].items()]

@@ -1,0 +1,58 @@
+"""One pass of CTP against ten steps of flow, over CAT and under a vision-language model."""
+
+from functools import partial
+from pathlib import Path
+
+import torch
+from msgspec.structs import replace
+
+from benchmarks.networks import made_up_batch, made_up_contract, our_call_ms
+from benchmarks.rows import Options, Row, median_ms
+from ctp_ros.core.contract import Language
+from ctp_ros.learning.backbone import Backbone, Whole
+from ctp_ros.learning.batches import graph_inputs, images_of
+from ctp_ros.learning.config import load_config
+from ctp_ros.learning.export import export_policy
+from ctp_ros.learning.policy import Policy
+from ctp_ros.runtime.language import TextEncoder
+from ctp_ros.runtime.providers import Request, open_model
+
+
+def measure(name: str, head: str, path: Path) -> dict[str, float]:
+    """The shipped config `name` with `head`. The trained part has random weights."""
+    config = replace(load_config(name).policy, head=head)
+    contract = replace(made_up_contract(), continuous=config.representation == "cat")
+    contract = contract.at_rate(50) if contract.continuous else contract
+    backbone, features = None, torch.zeros(1)
+    if config.backbone:
+        language = TextEncoder(Language(config.backbone.name, False, config.max_tokens)).language
+        contract, backbone = (
+            replace(contract, language=language),
+            Backbone(config.backbone, language),
+        )
+        batch = made_up_batch(contract)
+        features = backbone(images_of(batch), batch["instruction"])
+    policy = Policy(contract, config, features=tuple(features.shape[1:])).eval()
+    if head == "flow":
+        contract = replace(contract, num_peaks=1, noise_shape=policy.representation.shape)
+    whole = Whole(backbone, policy, len(contract.cameras)).eval() if backbone else policy
+    export_policy(whole, contract, made_up_batch(contract), path)
+    times = {"whole call": our_call_ms(path)}
+    if backbone:
+        inputs = graph_inputs({"state": batch["state"], "features": features}, contract)
+        torch.onnx.export(policy, tuple(inputs), path, verbose=False)
+        expert = open_model(Request(path), "cpu")[0]
+        feed = {each.name: x.numpy() for each, x in zip(expert.get_inputs(), inputs, strict=True)}
+        times["expert alone"] = median_ms(partial(expert.run, None, feed), 300)
+    return times
+
+
+def run(options: Options) -> list[Row]:
+    rows = []
+    for name in ("two_plates_cat", "two_plates_vlm"):
+        ctp, flow = (measure(name, head, options.scratch / "m.onnx") for head in ("ctp", "flow"))
+        rows += [
+            Row(f"{name}, {part}, against flow", "ms", ms, flow[part], flow[part] / ms)
+            for part, ms in ctp.items()
+        ]
+    return rows

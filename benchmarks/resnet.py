@@ -1,0 +1,72 @@
+"""Three 640x480 cameras through ResNet-18, beside LeRobot's ACT and beside eager PyTorch."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.networks import eager_ms, our_call_ms
+from benchmarks.peers import lerobot_call
+from benchmarks.results.store import configure
+from benchmarks.rows import Options, Row
+from ctp_ros.core.robot import Camera, load_robot
+from ctp_ros.core.types import Trajectory
+from ctp_ros.data.episode import Episode, Video
+from ctp_ros.data.episode_writer import write_episode
+from ctp_ros.learning.pipeline import export, train
+from ctp_ros.runtime.session import read_contract
+from ctp_ros.sim.cameras import Renderer
+from ctp_ros.sim.demonstration import demonstrate
+from ctp_ros.sim.tasks import make_task
+
+SIZE, CAMERAS = (640, 480), ("top", "front", "audience")
+# Pretrained, then trained for a few steps, so the gate shows little about a finished policy.
+CONFIG = configure(
+    "auto",
+    data={"image_width": SIZE[0]},
+    policy={"encoder": "resnet18.a1_in1k", "rate": 20, "horizon": 25},
+    training={"steps": 4, "batch_size": 2},
+)
+
+
+def write_demonstrations(folder: Path) -> None:
+    task = make_task("two_plates")
+    renderer = Renderer(task.model, *SIZE, fast=True)
+    task.cameras, task.render = CAMERAS, partial(renderer.render, task.data)
+    robot = replace(load_robot("sim"), cameras={name: Camera(name) for name in CAMERAS})
+    for seed, mode in enumerate(task.modes):
+        shown = demonstrate(task, seed, mode, 1)
+        tracks = (
+            Trajectory(task.joint_names, shown.times, each)
+            for each in (shown.positions, shown.commands)
+        )
+        videos = {
+            c: Video(shown.frame_times, np.array(f).__iter__) for c, f in shown.frames.items()
+        }
+        write_episode(folder / mode, Episode(mode, *tracks, videos), robot)
+
+
+def run(options: Options) -> list[Row]:
+    folder = options.scratch / "run"
+    write_demonstrations(options.scratch / "demos")
+    train(CONFIG, options.scratch / "demos", folder)
+    gate = export(folder, folder / "int8.onnx", precision="int8")["int8"]
+    contract = read_contract(folder / "policy.onnx")
+    act = lerobot_call("act", len(CAMERAS), *SIZE, len(contract.action), contract.horizon)
+    eager = eager_ms(contract, CONFIG.policy, 3)
+    rows = [Row("parameters", "millions", contract.parameters / 1e6, act["parameters"] / 1e6)]
+    for precision, name in ("fp32", "policy.onnx"), ("int8", "int8.onnx"):
+        ms = our_call_ms(folder / name)
+        rows += [
+            Row(
+                f"ResNet-18, {precision}, against ACT",
+                "ms",
+                ms,
+                act["ms"],
+                act["ms"] / ms,
+                "3 times",
+            ),
+            Row("the same against eager PyTorch", "ms", ms, eager, eager / ms, "2 times"),
+        ]
+    return rows + [Row(f"int8 gate, {name}", "", value) for name, value in gate.items()]

@@ -1,0 +1,97 @@
+"""Jerk where one chunk gives way to the next, beside LeRobot's action queue, in closed loop."""
+
+import json
+import subprocess
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.peers import lerobot_command
+from benchmarks.rows import Options, Row
+from ctp_ros.control.controller import Controller
+from ctp_ros.core.robot import load_robot
+from ctp_ros.core.types import Decision, Floats, Frame, JointReading
+from ctp_ros.runtime.agent import Agent
+from ctp_ros.runtime.session import Session
+from ctp_ros.runtime.timing import prefix_duration
+from ctp_ros.sim.tasks import make_task
+
+EPISODES = 20
+RATE, MODEL_RATE = 100, 20
+# In ticks: between replans, from an observation to its chunk, and the length of a seam.
+REPLAN, LATENCY, SEAM = 20, 10, 7
+ARM_JOINTS = [*range(6), *range(7, 13)]
+
+Executor = Callable[[int, JointReading, Decision | None], Floats | None]
+"""Takes the tick, the joints and any chunk that has just arrived, and gives the command."""
+
+
+def ours() -> Executor:
+    controller = None
+
+    def tick(index: int, reading: JointReading, decision: Decision | None) -> Floats:
+        nonlocal controller
+        controller = controller if index else Controller(load_robot("sim"), RATE, supervised=False)
+        controller.add_joints(reading, reading.stamp)
+        if not index:
+            controller.start(reading.stamp)
+        if decision:
+            duration = prefix_duration(RATE / REPLAN, LATENCY / RATE)
+            controller.add_chunk(decision.prefix(duration), reading.stamp)
+        return controller.tick(reading.stamp).positions
+
+    return tick
+
+
+def lerobots(process: subprocess.Popen) -> Executor:
+    """It gets the same chosen chunks, so the belief's help is on both sides."""
+
+    def tick(index: int, reading: JointReading, decision: Decision | None) -> Floats | None:
+        message: object = None if index else "reset"
+        if decision:
+            # Its interpolator arrives at a point one step after taking it, so it gets a head start.
+            delay = LATENCY * MODEL_RATE // RATE + 1
+            message = {"chunk": decision.at(decision.peaks.times).tolist(), "delay": delay}
+        print(json.dumps(message), file=process.stdin, flush=True)
+        command = json.loads(process.stdout.readline())
+        return command and np.array(command)
+
+    return tick
+
+
+def measure(execute: Executor) -> tuple[float, int]:
+    """The median over episodes of the arms' peak jerk at seams, and the successes."""
+    agent, task = Agent(Session("two_plates", "cpu")), make_task("two_plates")
+    peaks, successes = [], 0
+    for seed in range(EPISODES):
+        task.reset(seed)
+        agent.reset()
+        agent.observer.joints.clear()
+        rng, commands, decision = np.random.default_rng(seed), [task.positions()], None
+        while not (outcome := task.outcome()):
+            index = len(commands) - 1
+            reading = JointReading(index / RATE, task.joint_names, task.positions())
+            agent.observer.joints.add(reading)
+            if index % REPLAN == 0:
+                frames = [Frame(reading.stamp, name, task.render(name)) for name in task.cameras]
+                decision = agent.plan(agent.observer.observe(reading.stamp, frames), rng.random())
+            command = execute(index, reading, decision if index % REPLAN == LATENCY else None)
+            commands.append(commands[-1] if command is None else command)
+            task.command(commands[-1])
+            task.advance(1 / RATE)
+        jerks = np.abs(np.diff(commands, 3, axis=0))[:, ARM_JOINTS].max(1) * RATE**3
+        since = np.arange(len(jerks)) + 2 - LATENCY  # The first chunk starts from rest: no seam.
+        peaks.append(jerks[(since >= REPLAN) & (since % REPLAN < SEAM)].max())
+        successes += outcome.success
+    return float(np.median(peaks)), successes
+
+
+def run(options: Options) -> list[Row]:
+    command, pipe = lerobot_command("action_queue", RATE // MODEL_RATE), subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        peer, peer_successes = measure(lerobots(process))
+    jerk, successes = measure(ours())
+    return [
+        Row("peak jerk at seams", "rad/s^3", jerk, peer, peer / jerk, "half or less"),
+        Row(f"successes in {EPISODES}", "", successes, peer_successes),
+    ]

@@ -1,0 +1,74 @@
+"""Rewrites an exported graph's large layers in fp16 or in int8.
+
+The layers that read the joints and those that write the actions stay in fp32: a joint's last bits
+matter there, and they cost little.
+"""
+
+import logging
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnxruntime import quantization
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+# Nodes are named after the module that made them.
+_CONVOLUTIONAL = re.compile(r"encoders\.\d+\.backbone\b")
+_DENSE = re.compile(r"(trunk|head\.network|^backbone)\.(blocks|layers)\b")
+_PRODUCTS = ("Gemm", "MatMul")
+
+
+def large_layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """Products with weights, and what lies between an image encoder's convolutions."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    weights |= {
+        node.output[0]
+        for node in model.graph.node
+        if node.op_type == "Transpose" and node.input[0] in weights
+    }
+
+    def is_large(node: onnx.NodeProto) -> bool:
+        convolutional = bool(_CONVOLUTIONAL.search(node.name))
+        if node.op_type in _PRODUCTS:
+            return node.input[1] in weights and (convolutional or bool(_DENSE.search(node.name)))
+        return convolutional and node.op_type in ("Conv", "Relu", "Add", "MaxPool")
+
+    return list(filter(is_large, model.graph.node))
+
+
+def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
+    large = {node.name for node in large_layers(model)}
+    others = [node.name for node in model.graph.node if node.name not in large]
+    return convert_float_to_float16(model, keep_io_types=True, node_block_list=others)
+
+
+def to_int8(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) -> onnx.ModelProto:
+    """Takes each activation's range from the graph's runs on the `calibration` inputs."""
+    feeds = iter(calibration)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> Mapping[str, Any] | None:
+            return next(feeds, None)
+
+    logging.disable(logging.WARNING)  # It advises steps that the exporter has already taken.
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "int8.onnx"
+            quantization.quantize_static(
+                model,
+                path,
+                Reader(),
+                nodes_to_quantize=[node.name for node in large_layers(model)],
+                per_channel=True,
+                # Eight-bit weights would overflow on an x86 without VNNI, and only there.
+                reduce_range=True,
+                activation_type=quantization.QuantType.QUInt8,
+                calibration_providers=["CPUExecutionProvider"],
+                extra_options={"OpTypesToExcludeOutputQuantization": list(_PRODUCTS)},
+            )
+            return onnx.load(path)
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,85 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from tiny import SENTENCES, language, write_model
+
+from ctp_ros.core.errors import CtpError
+from ctp_ros.core.types import Observation
+from ctp_ros.runtime.agent import Agent
+from ctp_ros.runtime.language import NETWORK, TOKENIZER, TextEncoder, locate
+from ctp_ros.runtime.session import Session
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_model(
+        tmp_path_factory.mktemp("m") / "policy.onnx", cameras=(), language=language()
+    )
+
+
+@pytest.fixture(scope="module")
+def session(model):
+    return Session(model)
+
+
+def test_embeddings_are_unit_vectors_that_follow_meaning_and_not_spacing(session):
+    texts = ("Put the mug away.", " put the\tmug  away.\n", "Tidy up the cup.", "Open the window.")
+    mug, spaced, cup, window = map(session.encode, texts)
+    assert np.linalg.norm(mug) == pytest.approx(1) and np.allclose(mug, spaced)
+    assert mug @ cup > mug @ window + 0.1
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [("", "needs an"), (" \n", "needs an"), ("go " * 47, "48 tokens"), ("x" * 10**7, "48 tokens")],
+    ids=["empty", "blank", "long", "huge"],
+)
+def test_a_refused_instruction_leaves_the_old_one(session, text, problem):
+    agent = Agent(session)
+    agent.instruct("go " * 46)
+    with pytest.raises(CtpError, match=problem):
+        agent.instruct(text)
+    assert agent.instruction == "go " * 46
+
+
+def test_nothing_is_planned_without_an_instruction(session):
+    with pytest.raises(CtpError, match="needs an instruction"):
+        session.run(Observation(0, np.zeros((2, 14), np.float32), {}))
+
+
+def test_only_a_change_resets_the_belief(session):
+    agent, reasons = Agent(session), []
+    for step, text in enumerate(["Go left.", "Go left.", "Go right.", "Go right."]):
+        agent.instruct(text)
+        state = np.zeros((2, 14), np.float32)
+        seen = Observation(step / 10, state, {}, agent.observer.instruction)
+        reasons.append(agent.plan(seen, 0).reason == "first")
+    assert reasons == [True, False, True, False]
+
+
+def test_once_fetched_a_model_needs_neither_the_network_nor_pytorch(model):
+    script = (
+        "import sys\n"
+        "def watch(name, _): assert not name.startswith(('socket.con', 'socket.getaddr'))\n"
+        "sys.addaudithook(watch)\n"
+        "from ctp_ros.runtime.session import Session\n"
+        "assert Session(sys.argv[1]).encode('Go.').shape == (384,) and 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, model], check=True, env=os.environ)
+
+
+def test_a_copy_beside_the_model_is_used_only_if_it_is_the_same(tmp_path, session):
+    copy = tmp_path / "encoder"
+    shutil.copytree(locate(SENTENCES, language().revision, [TOKENIZER, NETWORK])[0], copy)
+    moved = replace(language(), source="/a/folder/on/another/machine/encoder")
+    assert np.array_equal(TextEncoder(moved, tmp_path).encode("Go."), session.encode("Go."))
+    (copy / TOKENIZER).write_text("{}")
+    with pytest.raises(CtpError, match="differ from those that the model was trained with"):
+        TextEncoder(moved, tmp_path)
+    with pytest.raises(CtpError, match="folder named 'encoder' beside the model"):
+        TextEncoder(moved)
