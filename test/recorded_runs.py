@@ -28,12 +28,22 @@ def status(fault):
 
 
 def run_messages(
-    model, seconds=3.0, *, begin=0.0, speed=1.0, unheard=(), robot=ROBOT, provider="cpu", rate=None
+    model,
+    seconds=3.0,
+    *,
+    begin=0.0,
+    speed=1.0,
+    unheard=(),
+    robot=ROBOT,
+    provider="cpu",
+    rate=None,
+    told=("",),
 ):
     """(time, topic, message) of joints at 50 Hz, frames at 25 Hz, and a plan on every second frame.
 
     The brightness of the frames is random, so the selections depend on frames, draws and history.
-    The policy misses the joint samples whose numbers are in `unheard`.
+    The policy misses the joint samples whose numbers are in `unheard`. Each run takes the next
+    instruction of `told`.
     """
     session, random = Session(model, "cpu", rate=rate), np.random.default_rng(0)
     agent, joints, start = Agent(session, speed=speed), JointMap(robot), EPOCH + begin
@@ -50,6 +60,7 @@ def run_messages(
             sequence, draw = count % PLANS_PER_RUN, random.random()
             if sequence == 0:
                 agent.reset()
+                agent.instruct(told[count // PLANS_PER_RUN % len(told)])
             observation = agent.observer.observe(frame.stamp, [frame])
             decision = agent.plan(observation, draw)
             stamps = {"top": frame.stamp} if session.contract.cameras else {}
@@ -57,7 +68,11 @@ def run_messages(
             recorded = (sequence, draw, speed, agent.settings, observation.state, stamps)
             messages.append((now + 0.005, "ctp/chunk", chunk(decision.prefix(0.3))))
             messages.append(
-                (now + 0.005, BELIEF, belief(Plan(decision, *recorded, scales, latencies)))
+                (
+                    now + 0.005,
+                    BELIEF,
+                    belief(Plan(decision, *recorded, scales, latencies, agent.instruction)),
+                )
             )
             count += 1
         if tick % 2 == 0:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctp_ros.core.contract import Contract
 from ctp_ros.core.images import prepare_image
-from ctp_ros.core.types import Floats, Frame, JointReading, Observation
+from ctp_ros.core.types import Floats, Frame, JointReading, Observation, interpolate
 
 
 class JointHistory:
@@ -42,7 +42,9 @@ class JointHistory:
     def at(self, times: Floats) -> Floats:
         """(len(times), joints) positions at increasing `times`. End values hold beyond the ends."""
         positions = np.empty((len(times), len(self.names)))
-        first = times[0]
+        first = float(times[0])
+        # Joints from one topic share their stamps, and are interpolated together.
+        groups: dict[tuple[float, ...], dict[int, list[float]]] = {}
         for column, samples in enumerate(self._samples.values()):
             stamps, values = [], []
             for stamp, value in reversed(samples):
@@ -50,7 +52,10 @@ class JointHistory:
                 values.append(value)
                 if stamp <= first:
                     break
-            positions[:, column] = np.interp(times, stamps[::-1], values[::-1])
+            groups.setdefault(tuple(stamps), {})[column] = values
+        for shared, columns in groups.items():
+            rows = np.array([*columns.values()]).T[::-1]
+            positions[:, [*columns]] = interpolate(np.array(shared[::-1]), rows, times)
         return positions
 
 

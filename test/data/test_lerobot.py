@@ -4,6 +4,7 @@ from itertools import islice
 
 import cv2
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from recordings import shade, write_lerobot, write_video
@@ -36,6 +37,25 @@ def test_every_row_meets_its_own_frame(tmp_path, version):
             colours = [frame.mean((0, 1)) for frame in episode.videos[camera].frames()]
             expected = [shade(index, step) for step in range(length)]
             np.testing.assert_allclose(colours, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_an_episode_with_two_tasks_takes_each_from_its_rows(tmp_path, version):
+    root = write_lerobot(tmp_path, version, lengths=(7,))
+    (path,) = root.glob("data/*/*.parquet")
+    pq.write_table(pq.read_table(path).append_column("task_index", [[1] * 3 + [0] * 4]), path)
+    tasks = [{"task_index": 0, "task": "place"}, {"task_index": 1, "task": "pick"}]
+    if version == "v3.0":
+        (path,) = root.glob("meta/episodes/*/*.parquet")
+        listed = pq.read_table(path).drop(["tasks"]).append_column("tasks", [[["place", "pick"]]])
+        pq.write_table(listed, path)
+        pq.write_table(pa.Table.from_pylist(tasks), root / "meta/tasks.parquet")
+    else:
+        path = root / "meta/episodes.jsonl"
+        path.write_text(path.read_text().replace('"task 0"', '"place", "pick"'))
+        (root / "meta/tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+    episode = open_dataset(root).episodes[0]()
+    assert (episode.instruction, episode.changes) == ("pick", ((0.1, "place"),))
 
 
 @pytest.mark.parametrize(

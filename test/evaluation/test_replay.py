@@ -7,7 +7,7 @@ import onnx
 import pytest
 from recorded_runs import EPOCH, ROBOT, belief, on, run_messages, status, text, without
 from recordings import ROBOT_FILE, image, joint_state, make_episode, make_robot, write_bag
-from tiny import write_model
+from tiny import language, write_model
 
 from ctp_ros.control.signals import Fault
 from ctp_ros.core.contract import POINTS
@@ -19,8 +19,9 @@ from ctp_ros.data.episode_writer import write_episode
 from ctp_ros.data.windows import episode_windows
 from ctp_ros.evaluation.replay import Replay, replay
 from ctp_ros.evaluation.replay_result import Tolerances
-from ctp_ros.evaluation.replay_sources import model_at
+from ctp_ros.evaluation.replay_sources import model_at, sensors_only
 from ctp_ros.evaluation.replay_steps import Step
+from ctp_ros.runtime.session import Session
 
 JOINTS = ("a", "b")
 PLANS = 38
@@ -46,6 +47,35 @@ def bag_of(tmp_path):
 
 def steps(*arguments, **options):
     return [item for item in Replay(*arguments, **options) if isinstance(item, Step)]
+
+
+def test_a_language_model_is_told_what_it_was_told_or_something_else(tmp_path, bag_of):
+    model = write_model(tmp_path / "told.onnx", JOINTS, language=language())
+    bag = bag_of(run_messages(model, told=("Go left.", "Go right.")))
+    replay(bag).check()
+    replay(bag, start=1.5).check()
+    assert {step.decision.chosen % 2 for step in steps(bag)} == {0, 1}
+    assert {step.decision.chosen % 2 for step in steps(bag, instruction="Go right.")} == {1}
+
+
+def test_a_demonstrations_instruction_changes_at_its_time(tmp_path, bag_of):
+    model = write_model(tmp_path / "told.onnx", JOINTS, language=language())
+    sensed = [each for each in run_messages(model, told=("Go.",)) if "ctp/" not in each[1]]
+    said = [
+        (EPOCH + t, "ctp/instruction", text(s)) for t, s in ((0.1, "Go left."), (1.5, "Go right."))
+    ]
+    bag = bag_of(sorted(sensed + said, key=lambda each: each[0]), sensors_only(ROBOT))
+    assert {(step.time > 1.5, step.decision.chosen % 2) for step in steps(bag, model)} == {
+        (0, 0),
+        (1, 1),
+    }
+    session = Session(model)
+    episode = read_episode(bag, sensors_only(ROBOT))
+    records = np.concatenate([*episode_windows(episode, session.contract, session.encode)])
+    right = records["instruction"] @ session.encode("Go right.") > 0.999
+    assert np.array_equal(right, records["time"] > EPOCH + 1.5)
+    with pytest.raises(CtpError, match="needs an instruction"):
+        replay(bag_of(sensed, sensors_only(ROBOT)), model)
 
 
 def test_every_selection_and_chunk_comes_again(messages, bag_of):

@@ -3,7 +3,7 @@ import onnx
 import pytest
 from live import write_robot
 from rig import rig_model, rig_robot
-from tiny import SIM_JOINTS, write_model
+from tiny import SIM_JOINTS, language, write_model
 
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import load_robot
@@ -30,6 +30,15 @@ def test_only_a_simulated_run_is_isolated(model, real):
     assert not plan_launch(Arguments(**real)).isolated
     large = {name: program.large_images for name, program in programs(**real).items()}
     assert large == {"controller_node": False, "policy_node": True}
+
+
+def test_episodes_of_a_language_model_need_an_instruction(tmp_path):
+    model = str(write_model(tmp_path / "told.onnx", language=language()))
+    with pytest.raises(CtpError, match="Add instruction:="):
+        programs(model=model)
+    assert (
+        programs(model=model, instruction="Go.")["policy_node"].parameters["instruction"] == "Go."
+    )
 
 
 def test_arguments_reach_their_nodes(model):

@@ -179,6 +179,17 @@ def test_settings_change_live_and_a_bad_one_goes_back(panel, stack):
     assert any(text.endswith("it is the heaviest") for text in panel.board.path.texts())
 
 
+def test_the_instruction_is_shown_and_only_enter_sends_it(panel, stack):
+    assert stack.set("policy_node", "instruction", "<b>Wave</b>").successful
+    wait(lambda: panel.instruction.text() == "<b>Wave</b>")
+    panel.instruction.setFocus()
+    QTest.keyClicks(panel.instruction, "Do not ")
+    panel.setFocus()
+    wait(lambda: panel.instruction.text() == "<b>Wave</b>")
+    type_into(panel.instruction, "Go left now.")
+    wait(lambda: panel.board.path.scene_shown.plan.instruction == "Go left now.")
+
+
 def test_a_frozen_controller_and_a_frozen_policy_are_named(panel, stack):
     for process in (stack.controller, stack.policy):
         process.signal(signal.SIGSTOP)
