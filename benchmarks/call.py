@@ -30,9 +30,9 @@ def our_call(session: Session) -> tuple[float, float]:
     Rollout(agent, task, Timing()).run(0, watch)
     inputs, run_graph = cycle(sensed), session.buffers.run
 
-    def timed_graph() -> object:
+    def timed_graph(arrays: list) -> object:
         began = time.perf_counter()
-        outputs = run_graph()
+        outputs = run_graph(arrays)
         inside.append(time.perf_counter() - began)
         return outputs
 

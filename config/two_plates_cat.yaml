@@ -3,7 +3,7 @@ data:
   held_out: 0.03
 policy:
   representation: cat
-  cat: {latent: 24, steps: 1500}
+  cat: {latent: 24, steps: 1000}
   dropout: 0
   sigma: [0.03, 1.0]
 training:

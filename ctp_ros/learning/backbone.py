@@ -56,7 +56,7 @@ class Backbone(nn.Module):
         square = (self._size, self._size)
         pixels = torch.cat(
             [
-                nn.functional.interpolate(each.permute(0, 3, 1, 2).float(), square, mode="bilinear")
+                nn.functional.interpolate(each.float().permute(0, 3, 1, 2), square, mode="bilinear")
                 for each in images
             ]
         )

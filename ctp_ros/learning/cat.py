@@ -13,8 +13,9 @@ HEAD_SIZE = 16
 FREQUENCIES = (math.pi / 2, 10 * math.pi)
 MAX_LEARNED_STEPS = 1024
 TEMPERATURE = 0.1
-# Beside the shortcut, the Transformers supply only small corrections.
-CORRECTION = 0.1
+# The most that the Transformers may add to the shortcut's code, and to its normalised chunk. Left
+# free, the regulariser bends the codes until a policy's small errors decode to large ones.
+CODE_CORRECTION, CHUNK_CORRECTION = 0.03, 0.1
 
 
 class Cat(nn.Module):
@@ -56,7 +57,7 @@ class Cat(nn.Module):
             codes: Tensor = self.squeeze(tokens[:, : self.shape[0]])
         if self.outline is None:
             return codes
-        return self.outline.encode(chunks, times).view_as(codes) + CORRECTION * codes
+        return self.outline.encode(chunks, times).view_as(codes) + CODE_CORRECTION * codes.tanh()
 
     def decode(self, codes: Tensor, times: Tensor) -> Tensor:
         if self.outline is None:
@@ -64,7 +65,7 @@ class Cat(nn.Module):
         # Once frozen, the shortcut alone gives a policy its gradient, at a third of the cost.
         frozen = not self.read.weight.requires_grad
         detail = self._attend(codes.detach() if frozen else codes, times)
-        return self.outline.decode(codes.flatten(-2), times) + CORRECTION * detail
+        return self.outline.decode(codes.flatten(-2), times) + CHUNK_CORRECTION * detail.tanh()
 
     def _attend(self, codes: Tensor, times: Tensor) -> Tensor:
         features, angles = self._positions(times)

@@ -51,16 +51,18 @@ def export_reduced(
 
     model, contract = onnx.load(source), replace(full.contract, precision=precision)
     if precision == "fp16":
-        model = reduction.to_fp16(model)
+        judged, model = reduction.imitate_fp16(model), reduction.to_fp16(model)
     else:
         rows = (rows_of(calibration, slice(i, i + 1)) for i in range(len(calibration["state"])))
         inputs = (graph_inputs(row, contract, index) for index, row in enumerate(rows))
         names = contract.input_shapes()
         feeds = ({n: x.numpy() for n, x in zip(names, each, strict=True)} for each in inputs)
-        model = reduction.to_int8(model, feeds)
+        judged = model = reduction.to_int8(model, feeds)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        partial = _save(model, contract, Path(folder) / path.name)
-        figures = check_accuracy(Session(partial), full, held_out)
+        partial = _save(judged, contract, Path(folder) / path.name)
+        figures = check_accuracy(Session(partial, "cpu"), full, held_out)
+        if judged is not model:
+            Session(_save(model, contract, partial)).check_against(full)
         partial.replace(path)
     return figures
 

@@ -16,7 +16,9 @@ Figures = dict[str, Tensor]
 
 FIRST_SOFTNESS = 0.75
 # A policy's loss over CAT is taken at this many times, evenly spaced.
-CAT_LOSS_POINTS = 17
+CAT_LOSS_POINTS = 21
+# For this share of training only CAT's shortcut decodes, which halves the time.
+SHORTCUT_ONLY = 0.9
 # Noise on the codes, so that the decoder bears with a policy's small errors.
 CODE_NOISE = 0.01
 # A joint's weight in the autoencoder's error is its scale to this power. At 0, an idle joint's
@@ -56,7 +58,12 @@ class PolicyObjective(nn.Module):
             steps, target, valid = (
                 resample(each, times, at) for each in (transform.step_scales, target, valid)
             )
-            means, target = model.representation.decode(mixture.means, at) / steps, target / steps
+            cat, codes = model.representation, mixture.means
+            if cat.outline and progress < SHORTCUT_ONLY:
+                means = cat.outline.decode(codes.flatten(2), at)
+            else:
+                means = cat.decode(codes, at)
+            means, target = means / steps, target / steps
         else:
             means = model.representation.decode(mixture.means, times).float()
         soft = FIRST_SOFTNESS * (1 - progress / config.anneal) if progress < config.anneal else 0

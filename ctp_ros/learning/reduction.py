@@ -45,6 +45,35 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     return convert_float_to_float16(model, keep_io_types=True, node_block_list=others)
 
 
+def imitate_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
+    """An fp32 graph that rounds, and overflows, wherever `to_fp16`'s would on a GPU.
+
+    The CPU provider runs an fp16 graph in fp32, and so would hide both.
+    """
+    large, copy = {node.name for node in large_layers(model)}, onnx.ModelProto()
+    copy.CopyFrom(model)
+    nodes = []
+
+    def round_to_half(source: str, target: str) -> None:
+        half = f"{target}/half"
+        nodes.append(onnx.helper.make_node("Cast", [source], [half], to=onnx.TensorProto.FLOAT16))
+        nodes.append(onnx.helper.make_node("Cast", [half], [target], to=onnx.TensorProto.FLOAT))
+
+    for node in list(copy.graph.node):
+        if node.name not in large:
+            nodes.append(node)
+            continue
+        for index, name in enumerate(node.input):
+            node.input[index] = f"{node.name}/in{index}"
+            round_to_half(name, node.input[index])
+        result, node.output[0] = node.output[0], f"{node.name}/out"
+        nodes.append(node)
+        round_to_half(node.output[0], result)
+    del copy.graph.node[:]
+    copy.graph.node.extend(nodes)
+    return copy
+
+
 def to_int8(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) -> onnx.ModelProto:
     """Takes each activation's range from the graph's runs on the `calibration` inputs."""
     feeds = iter(calibration)

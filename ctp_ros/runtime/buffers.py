@@ -1,6 +1,7 @@
 """A graph's inputs and outputs at fixed addresses, which replaying a CUDA graph depends on."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,10 @@ from numpy.typing import NDArray
 
 from ctp_ros.core.contract import Contract
 from ctp_ros.runtime.providers import ort
+
+# onnxruntime captures a CUDA graph for each thread, and a capture fails if another thread uses the
+# GPU meanwhile. With one thread for every run, the graph that was checked is the one that drives.
+_GPU = ThreadPoolExecutor(1, "gpu")
 
 
 class Buffers:
@@ -28,17 +33,21 @@ class Buffers:
         for name, value in zip(outputs, self._taken, strict=True):
             self._binding.bind_ortvalue_output(name, value)
 
-    def load(self, arrays: Sequence[NDArray[Any]]) -> None:
-        """Takes each input, with or without its leading axis of one."""
-        for host, value, array in zip(self._inputs, self._given, arrays, strict=True):
-            if self._on_gpu:
-                value.update_inplace(np.ascontiguousarray(array, host.dtype).reshape(host.shape))
-            else:
-                host[...] = array.reshape(host.shape)
-        if self._on_gpu:  # The copies are not on the stream that runs the graph.
-            self._binding.synchronize_inputs()
+    def run(self, arrays: Sequence[NDArray[Any]] = ()) -> list[NDArray[Any]]:
+        """The outputs, which the next run may overwrite.
 
-    def run(self) -> list[NDArray[Any]]:
-        """The outputs, which the next run may overwrite."""
+        Args:
+            arrays: The inputs, with or without their leading axis of one. By default, the last.
+        """
+        if self._on_gpu:
+            return _GPU.submit(self._run_on_gpu, arrays).result()
+        for host, array in zip(self._inputs, arrays, strict=False):
+            host[...] = array.reshape(host.shape)
         self._session.run_with_iobinding(self._binding)
-        return [value.numpy() for value in self._taken] if self._on_gpu else self._outputs
+        return self._outputs
+
+    def _run_on_gpu(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        for host, value, array in zip(self._inputs, self._given, arrays, strict=False):
+            value.update_inplace(np.ascontiguousarray(array, host.dtype).reshape(host.shape))
+        self._session.run_with_iobinding(self._binding)
+        return [value.numpy() for value in self._taken]

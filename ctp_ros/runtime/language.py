@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ctp_ros.core.contract import Language
 from ctp_ros.core.errors import CtpError
-from ctp_ros.runtime.providers import Request, open_model
+from ctp_ros.runtime.providers import Request, open_on_cpu
 
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model.onnx"
 MAX_CHARACTERS = 2000
@@ -52,7 +52,7 @@ class TextEncoder:
         self.language = replace(language, revision=revision, digest=digest.hexdigest())
         self.encode = lru_cache(maxsize=1024)(self._encode)
         if language.embedded:
-            self._network = open_model(Request(folder / NETWORK, threads=1), "cpu")[0]
+            self._network = open_on_cpu(Request(folder / NETWORK, threads=1))
         self.language = replace(self.language, size=len(self.encode("a")))
 
     def _encode(self, text: str) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,41 +42,56 @@ class Request:
     unoptimised: bool = False
 
 
-def open_model(request: Request, provider: str) -> tuple[Any, str, str]:
-    """An InferenceSession, the provider it runs on, and a sentence saying why that one."""
+def start_model(
+    request: Request, provider: str, start: Callable[[Any, str], None]
+) -> tuple[str, str]:
+    """Opens the model. Returns the provider that it runs on, and a sentence saying why that one.
+
+    Args:
+        start: Takes the InferenceSession and its provider, and makes the first runs. If it raises
+            on a GPU, the next way of running is tried.
+    """
     if provider not in PROVIDERS:
         raise CtpError(f"There is no provider '{provider}'. {suggest(provider, PROVIDERS)}")
-    if provider == "cpu":
-        return _open(request, [_NAMES["cpu"]]), "cpu", "Running on the CPU, as asked."
-    wanted = "cuda" if provider == "auto" else provider
-    try:
-        session, note = _open_on_gpu(request, wanted)
-        return session, wanted, note
-    except CtpError as error:
-        session = _open(request, [_NAMES["cpu"]])  # A bad file is the likelier cause.
-        if provider != "auto":
-            raise CtpError(f"Cannot run on {wanted}: {error} Or choose the provider cpu.") from None
-        return session, "cpu", f"Running on the CPU: {error}"
+    note = "Running on the CPU, as asked."
+    if provider != "cpu":
+        wanted = "cuda" if provider == "auto" else provider
+        try:
+            return wanted, _start_on_gpu(request, wanted, start)
+        except CtpError as error:
+            if provider != "auto":
+                raise CtpError(
+                    f"Cannot run on {wanted}: {error} Or choose the provider cpu."
+                ) from None
+            note = f"Running on the CPU: {error}"
+    start(open_on_cpu(request), "cpu")
+    return "cpu", note
+
+
+def open_on_cpu(request: Request) -> Any:
+    return _open(request, [_NAMES["cpu"]])
 
 
 def gpu_providers(request: Request, provider: str, capture: bool) -> list[Any]:
     """onnxruntime's providers and their options. With `capture`, a run replays one CUDA graph."""
+    # TF32, the default, has only fp16's digits, even in the layers that read and write joints.
+    cuda = {"use_tf32": "0"}
     if provider == "cuda":
-        return [(_NAMES["cuda"], {"enable_cuda_graph": str(int(capture))})]
+        return [(_NAMES["cuda"], cuda | {"enable_cuda_graph": str(int(capture))})]
     # TensorRT's own cache key has the GPU's architecture, but leaves out the weights.
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = caches / "ctp_ros" / "tensorrt" / f"{request.digest}-{request.points}-{ort.__version__}"
     cache.mkdir(parents=True, exist_ok=True)
+    # No trt_fp16_enable: it would free every layer to run in fp16, whatever the file says.
     options = {
         "trt_engine_cache_enable": True,
         "trt_engine_cache_path": str(cache),
         "trt_cuda_graph_enable": capture,
-        "trt_fp16_enable": request.precision == "fp16",
     }
-    return [(_NAMES["tensorrt"], options), _NAMES["cuda"]]
+    return [(_NAMES["tensorrt"], options), (_NAMES["cuda"], cuda)]
 
 
-def _open_on_gpu(request: Request, provider: str) -> tuple[Any, str]:
+def _start_on_gpu(request: Request, provider: str, start: Callable[[Any, str], None]) -> str:
     if request.precision == "int8":
         raise CtpError("an int8 model is for the CPU. For a GPU, export it in fp16 or fp32.")
     if _NAMES[provider] not in ort.get_available_providers():
@@ -87,19 +103,23 @@ def _open_on_gpu(request: Request, provider: str) -> tuple[Any, str]:
         ort.preload_dlls()
     needs = "an NVIDIA driver, CUDA and cuDNN" + (" and TensorRT" if provider == "tensorrt" else "")
     problem = f"{_NAMES[provider]} did not start. Check that {needs} are installed."
-    note = f"Running on {provider}, as one CUDA graph."
-    try:
-        session = _open(request, gpu_providers(request, provider, capture=True))
-    except CtpError as refusal:  # Capture is refused if any node would run elsewhere.
-        note = f"Running on {provider}, without a CUDA graph ({refusal.__cause__})."
+
+    def attempt(capture: bool) -> None:
         try:
-            session = _open(request, gpu_providers(request, provider, capture=False))
+            session = _open(request, gpu_providers(request, provider, capture))
         except CtpError as error:
             raise CtpError(f"{problem} ({error.__cause__})") from None
-    # With a library missing, onnxruntime moves to the CPU whatever `enable_fallback` says.
-    if session.get_providers()[0] != _NAMES[provider]:
-        raise CtpError(problem)
-    return session, note
+        # With a library missing, onnxruntime moves to the CPU whatever `enable_fallback` says.
+        if session.get_providers()[0] != _NAMES[provider]:
+            raise CtpError(problem)
+        start(session, provider)
+
+    try:
+        attempt(capture=True)
+    except CtpError as refusal:  # Such as for a node that would run elsewhere.
+        attempt(capture=False)
+        return f"Running on {provider}, without a CUDA graph. With one: {refusal}"
+    return f"Running on {provider}, as one CUDA graph."
 
 
 def _open(request: Request, providers: list[Any]) -> Any:

@@ -15,7 +15,7 @@ from ctp_ros.core.share import find_file
 from ctp_ros.core.types import Floats, Observation
 from ctp_ros.runtime.buffers import Buffers
 from ctp_ros.runtime.language import TextEncoder
-from ctp_ros.runtime.providers import Request, open_model
+from ctp_ros.runtime.providers import Request, open_on_cpu, start_model
 
 WARM_UP_RUNS = 3
 # How far a GPU's masses, and its trajectories in action scales, may be from the CPU's.
@@ -53,13 +53,16 @@ class Session:
             contract = contract.at_rate(min(high, max(low, rate or contract.rate)))
         points = contract.horizon if contract.continuous else None
         request = Request(self.path, self.digest, threads, points, contract.precision)
-        session, self.provider, self.provider_note = open_model(request, provider)
-        self.contract, self.buffers = contract, Buffers(session, contract, self.provider != "cpu")
-        self._times = contract.chunk_offsets.astype(np.float32)
+        self.contract, self._times = contract, contract.chunk_offsets.astype(np.float32)
         self._text = TextEncoder(contract.language, self.path.parent) if contract.language else None
-        self.latency = min(self._warm_up() for _ in range(WARM_UP_RUNS))
-        if self.provider != "cpu":
-            self.check_against(Session(self.path, "cpu", threads, rate))
+
+        def start(session: Any, on: str) -> None:
+            self.provider, self.buffers = on, Buffers(session, contract, on != "cpu")
+            self.latency = min(self._warm_up() for _ in range(WARM_UP_RUNS))
+            if on != "cpu":
+                self.check_against(Session(self.path, "cpu", threads, rate))
+
+        self.provider, self.provider_note = start_model(request, provider, start)
 
     def encode(self, instruction: str) -> NDArray[Any] | None:
         """An observation's `instruction`. A language model refuses an empty or overlong one."""
@@ -82,8 +85,9 @@ class Session:
         if contract.noise_shape:
             arrays.append(flow_noise(contract, draw))
         try:
-            self.buffers.load(arrays)
-            trajectories, masses, scales = (out[0].astype(float) for out in self.buffers.run())
+            trajectories, masses, scales = (
+                out[0].astype(float) for out in self.buffers.run(arrays)
+            )
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise CtpError(f"Inference failed on {self.provider}: {error}") from error
         if not math.isfinite(trajectories.sum() + masses.sum() + scales.sum()):
@@ -101,8 +105,7 @@ class Session:
             if (gap := max(each.max() for each in gaps)) > AGREEMENT:
                 raise CtpError(
                     f"On {self.provider}, {self.path} gives other results than on "
-                    f"{reference.provider} (by {gap:.2g}). Export it in fp32, or choose another "
-                    "provider."
+                    f"{reference.provider} (by {gap:.2g}). Export it in fp32."
                 )
 
     def _made_up(self, level: float) -> Observation:
@@ -128,7 +131,7 @@ def flow_noise(contract: Contract, draw: float) -> Floats:
 def read_contract(model: str | Path) -> Contract:
     """The contract of a model, given its path or the name of a shipped one."""
     path = find_file(model, "model", "models", ".onnx")
-    return _checked_contract(open_model(Request(path, threads=1, unoptimised=True), "cpu")[0], path)
+    return _checked_contract(open_on_cpu(Request(path, threads=1, unoptimised=True)), path)
 
 
 def _checked_contract(session: Any, path: Path) -> Contract:

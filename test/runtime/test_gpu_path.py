@@ -2,8 +2,10 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 from graphs import obstacles_to_capture
 from tiny import write_model
@@ -11,8 +13,9 @@ from tiny import write_model
 from ctp_ros.cli.main import main
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.share import share_dir
-from ctp_ros.runtime.providers import Request, gpu_providers, ort
-from ctp_ros.runtime.session import Session
+from ctp_ros.runtime.buffers import Buffers
+from ctp_ros.runtime.providers import Request, gpu_providers, open_on_cpu, ort
+from ctp_ros.runtime.session import Session, read_contract
 
 SHIPPED = sorted((share_dir() / "models").glob("*.onnx"))
 
@@ -46,6 +49,24 @@ def test_a_session_that_disagrees_with_its_reference_is_refused(tmp_path):
     Session(model).check_against(Session(model))
     with pytest.raises(CtpError, match="gives other results"):
         Session(stale).check_against(Session(model))
+
+
+def test_device_buffers_are_refreshed_and_run_on_one_thread_for_all_callers(tmp_path, monkeypatch):
+    """The GPU's code, with its buffers in host memory."""
+    model, allocate = write_model(tmp_path / "m.onnx", cameras=()), ort.OrtValue.ortvalue_from_numpy
+    monkeypatch.setattr(ort.OrtValue, "ortvalue_from_numpy", lambda a, *_: allocate(a.copy()))
+    session, threads, poses = open_on_cpu(Request(model)), set(), []
+    run = session.run_with_iobinding
+    session.run_with_iobinding = lambda bound: (threads.add(threading.current_thread()), run(bound))
+    buffers = Buffers(session, read_contract(model), on_gpu=True)
+    for pose in (1.0, 2.0):
+        caller = threading.Thread(
+            target=lambda x: poses.append(buffers.run([np.full((2, 14), x)])[0][0, 0, 0, 3]),
+            args=(pose,),
+        )
+        caller.start()
+        caller.join()
+    assert poses == [1, 2] and len(threads) == 1
 
 
 def test_int8_stays_on_the_cpu(tmp_path):
