@@ -5,14 +5,16 @@ import subprocess
 import sys
 
 import numpy as np
+from rclpy.node import Node
+from rclpy.qos import HistoryPolicy, QoSProfile
+from sensor_msgs.msg import JointState
 
 from benchmarks.harness import live
 from benchmarks.rows import Options, Row
-from ctp_ros.core.readings import stamp_seconds
-from ctp_ros.data.bag import Bag
 from ctp_ros.nodes import protocol
 
-SECONDS = 15
+# At 500 Hz, under the 5,000 messages that Fast DDS queues.
+SECONDS = 9
 # Absolute deadlines, and the priority that the controller takes where it may.
 SLEEP_LOOP = """
 import contextlib, json, os, sys, time
@@ -27,26 +29,28 @@ print(json.dumps(wakes))
 """
 
 
+def measure(options: Options, rate: int) -> Row:
+    """Both run at once. The controller's times are those at which DDS sent its commands."""
+    with live.Stack(options.scratch) as stack:
+        launch = stack.launch(control_rate=rate, viewer=False)
+        stack.wait(lambda: "Episode 1," in launch.log, "the first episode")
+        # Left in DDS's queue until the end, so that listening adds little to the load.
+        context = stack.node.context
+        listener = Node("listener", context=context, start_parameter_services=False)
+        qos = QoSProfile(history=HistoryPolicy.KEEP_ALL)
+        queue = listener.create_subscription(JointState, protocol.COMMAND, lambda _: None, qos)
+        loop = [sys.executable, "-c", SLEEP_LOOP, str(rate), str(SECONDS)]
+        wakes = np.array(json.loads(subprocess.check_output(loop)))
+        launch.interrupt()
+        taken = iter(lambda: queue.handle.take_message(JointState, True), None)
+        sent = np.array([info["source_timestamp"] * 1e-9 for _, info in taken])
+        listener.destroy_node()
+    ours, bare = (
+        1e3 * float(np.percentile(np.abs(np.diff(times) - 1 / rate), 99)) for times in (sent, wakes)
+    )
+    name = f"period error at {rate} Hz over {len(sent)} commands, p99"
+    return Row(name, "ms", ours, bare, bare / ours, "within 1.5 times")
+
+
 def run(options: Options) -> list[Row]:
-    """Both run at once. The controller's times are its commands' stamps, in a bag of the run."""
-    rows = []
-    for rate in (200, 500):
-        folder = options.scratch / f"bag_{rate}"
-        with live.Stack(options.scratch) as stack:
-            launch = stack.launch(control_rate=rate, viewer=False, record=folder)
-            stack.wait(lambda: "Episode 1," in launch.log, "the first episode")  # noqa: B023
-            loop = [sys.executable, "-c", SLEEP_LOOP, str(rate), str(SECONDS)]
-            wakes = np.array(json.loads(subprocess.check_output(loop)))
-            launch.interrupt()
-        bag = Bag(folder)
-        commands = bag.messages(bag.locate([protocol.COMMAND]).values())
-        stamps = np.array([stamp_seconds(each.decode().header.stamp) for each in commands])
-        gaps = np.diff(stamps[(stamps > wakes[0]) & (stamps < wakes[-1])])
-        # No commands are sent between episodes.
-        ours, bare = (
-            1e3 * float(np.percentile(np.abs(each - 1 / rate), 99))
-            for each in (gaps[gaps < 0.3], np.diff(wakes))
-        )
-        name = f"period error at {rate} Hz, p99"
-        rows.append(Row(name, "ms", ours, bare, bare / ours, "within 1.5 times"))
-    return rows
+    return [measure(options, rate) for rate in (200, 500)]

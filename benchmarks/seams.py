@@ -20,6 +20,8 @@ EPISODES = 20
 RATE, MODEL_RATE = 100, 20
 # In ticks: between replans, from an observation to its chunk, and the length of a seam.
 REPLAN, LATENCY, SEAM = 20, 10, 7
+# The last leaves out the corners of linear interpolation, which are not the seams' fault.
+MEASURES = ("at seams", "between seams", "sampled at the model's rate")
 ARM_JOINTS = [*range(6), *range(7, 13)]
 
 Executor = Callable[[int, JointReading, Decision | None], Floats | None]
@@ -59,8 +61,8 @@ def lerobots(process: subprocess.Popen) -> Executor:
     return tick
 
 
-def measure(execute: Executor) -> tuple[float, int]:
-    """The median over episodes of the arms' peak jerk at seams, and the successes."""
+def measure(execute: Executor) -> tuple[list[float], int]:
+    """The medians over episodes of the arms' peak jerks, as in `MEASURES`, and the successes."""
     agent, task = Agent(Session("two_plates", "cpu")), make_task("two_plates")
     peaks, successes = [], 0
     for seed in range(EPISODES):
@@ -81,9 +83,12 @@ def measure(execute: Executor) -> tuple[float, int]:
             task.advance(1 / RATE)
         jerks = np.abs(np.diff(commands, 3, axis=0))[:, ARM_JOINTS].max(1) * RATE**3
         since = np.arange(len(jerks)) + 2 - LATENCY  # The first chunk starts from rest: no seam.
-        peaks.append(jerks[(since >= REPLAN) & (since % REPLAN < SEAM)].max())
+        seam, steps = since % REPLAN < SEAM, np.array(commands[LATENCY :: RATE // MODEL_RATE])
+        coarse = np.abs(np.diff(steps, 3, axis=0))[REPLAN * MODEL_RATE // RATE :, ARM_JOINTS]
+        at, between = (jerks[(since >= REPLAN) & part].max() for part in (seam, ~seam))
+        peaks.append([at, between, coarse.max() * MODEL_RATE**3])
         successes += outcome.success
-    return float(np.median(peaks)), successes
+    return np.median(peaks, axis=0).tolist(), successes
 
 
 def run(options: Options) -> list[Row]:
@@ -92,6 +97,9 @@ def run(options: Options) -> list[Row]:
         peer, peer_successes = measure(lerobots(process))
     jerk, successes = measure(ours())
     return [
-        Row("peak jerk at seams", "rad/s^3", jerk, peer, peer / jerk, "half or less"),
+        *(
+            Row(f"peak jerk {name}", "rad/s^3", a, b, b / a, "half or less" * (name == MEASURES[0]))
+            for name, a, b in zip(MEASURES, jerk, peer, strict=True)
+        ),
         Row(f"successes in {EPISODES}", "", successes, peer_successes),
     ]

@@ -78,11 +78,9 @@ def run(options: Options) -> list[Row]:
 
     model = write_network(options.scratch / "m.onnx", made_up_contract(CAMERAS), PolicyConfig())
     robot = live.write_robot(options.scratch / "robot.yaml", ROBOT)
-    *ours, kept = measure(
-        options, "best_effort", {"robot": robot, "model": model, "replan_rate": 30}
-    )
     rows = []
     for qos, target in ("reliable", "5 times"), ("best_effort", "no slower"):
+        *ours, kept = measure(options, qos, {"robot": robot, "model": model, "replan_rate": 30})
         *plain, plain_kept = measure(options, qos, None)
         for name, a, b in zip(("p50", "p99"), ours, plain, strict=True):
             rows.append(Row(f"stamp to chunk, {name}, against {qos}", "ms", a, b, b / a, target))

@@ -1,13 +1,5 @@
 """Instructions that name a plate in ways that no demonstration's label does."""
 
-# Used to choose the training settings.
-TUNING = (
-    "The cube belongs on the SIDE plate.",
-    "Deliver the block to the saucer on the SIDE.",
-    "drop it on the SIDE one",
-    "I want the red thing on the SIDE platter.",
-    "Carry the cube over to the SIDE.",
-)
 # Used only for the report.
 UNSEEN = (
     "Could you rest the cube on the SIDE-most plate?",

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from msgspec.structs import replace
 
+    from ctp_ros.core.compatibility import check_instruction
     from ctp_ros.evaluation.rollout import Rollout, Timing
     from ctp_ros.evaluation.rollout_report import summarise
     from ctp_ros.runtime.agent import Agent
@@ -48,8 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {key: value for key in ("decoder", "forks") if (value := getattr(arguments, key))}
     agent = Agent(session, replace(session.contract.belief, **given))
     told = arguments.instruction
-    if told and not session.contract.language:
-        raise CtpError(f"{session.path.name} does not read language. Omit --instruction.")
+    check_instruction(session.contract, told)
     agent.instruct(task.instruction if told is None else told)
     timing = Timing(arguments.replan_rate, arguments.control_rate, arguments.latency)
     rollout = Rollout(agent, task, timing)

@@ -56,3 +56,12 @@ def _check_unit(channel: Channel, robot: Robot) -> None:
             f"The model was trained with '{channel.name}' from {low:.4g} to {high:.4g}, but "
             f"{expected}. Was the data in {guess}? Convert it and train again."
         )
+
+
+def check_instruction(contract: Contract, instruction: str | None) -> None:
+    """Refuses an instruction that the model would ignore."""
+    if instruction and not contract.language:
+        raise CtpError(
+            "This model does not read language, and would ignore the instruction. Leave it out, "
+            "or choose a model that does."
+        )

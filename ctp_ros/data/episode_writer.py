@@ -46,6 +46,7 @@ def write_episode(folder: Path, episode: Episode, robot: Robot) -> None:
     streams = [_joints(episode.state, state, topic) for topic in state.topics]
     streams += [_joints(episode.action, action, t) for t in action.topics if t not in state.topics]
     streams += [_images(video, robot.cameras[name]) for name, video in episode.videos.items()]
+    streams.append((t, INSTRUCTION_TOPIC, build(STRING, data=text)) for t, text in episode.changes)
     with BagWriter(folder, robot) as bag:
         if episode.instruction:
             text = serialize(build(STRING, data=episode.instruction))

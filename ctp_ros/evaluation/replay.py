@@ -15,6 +15,7 @@ import numpy as np
 
 from ctp_ros.control.signals import CHUNK, STATUS, Status, read_signal
 from ctp_ros.core.choices import Decoder, Forks
+from ctp_ros.core.compatibility import check_instruction
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.plan import Plan, plan_from_message
@@ -94,10 +95,7 @@ class Replay:
         self._seed, self._recorded_belief = seed, recorded_belief
         self._load = partial(Candidate, self.bag, self._robot, model=model, provider=provider)
         self.model = self._load(model_at(self.bag, start)[0])
-        if instruction and not self.model.contract.language:
-            raise CtpError(
-                f"{self.model.session.path} does not read language. Omit the instruction."
-            )
+        check_instruction(self.model.contract, instruction)
         self._instruction = instruction
         said = self.bag.messages(instruction_topics(self.bag)) if self.demonstration else ()
         self._said = [((each.time - self.bag.start) * 1e-9, instruction_in(each)) for each in said]

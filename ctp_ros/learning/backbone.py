@@ -1,8 +1,11 @@
 """A frozen SmolVLM: images and an instruction's tokens in, one feature vector per token out."""
 
+import hashlib
+from pathlib import Path
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor, nn
 
 from ctp_ros.core.contract import Language
@@ -10,6 +13,7 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.learning.config import BackboneConfig
 from ctp_ros.runtime.language import locate
 
+WEIGHTS = "model.safetensors"
 FAMILIES = ("smolvlm", "idefics3")
 # An ONNX file holds 2 GiB, and the action expert needs some of it.
 MAX_PARAMETERS = 480_000_000
@@ -87,15 +91,33 @@ class Whole(nn.Module):
         return self.policy(state, self.backbone(images, tokens), *rest)
 
 
+def pin_weights(config: BackboneConfig, language: Language) -> BackboneConfig:
+    """`config` with its weights' hash. An expert is of no use on another backbone's features."""
+    weights = _folder(language) / WEIGHTS
+    digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+    if config.sha256 not in (None, digest):
+        raise CtpError(f"{weights} differs from what this run was started with. Restore it.")
+    return replace(config, sha256=digest)
+
+
+def _folder(language: Language) -> Path:
+    return locate(language.source, language.revision, ["config.json", WEIGHTS])[0]
+
+
 def _load(language: Language) -> Any:
     from transformers import AutoConfig, AutoModel, logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    folder, _ = locate(language.source, language.revision, ["config.json", "model.safetensors"])
-    if (family := AutoConfig.from_pretrained(folder).model_type) not in FAMILIES:
+    folder = _folder(language)
+    try:
+        if (family := AutoConfig.from_pretrained(folder).model_type) in FAMILIES:
+            return AutoModel.from_pretrained(folder, dtype=torch.float32)
+    except Exception as error:  # transformers and safetensors have errors of their own.
         raise CtpError(
-            f"'policy.backbone.name' is a {family} model. Choose a SmolVLM, such as "
-            "HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
-        )
-    return AutoModel.from_pretrained(folder, dtype=torch.float32)
+            f"Could not load the backbone in {folder} ({error}). Fetch it again."
+        ) from None
+    raise CtpError(
+        f"'policy.backbone.name' is a {family} model. Choose a SmolVLM, such as "
+        "HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
+    )

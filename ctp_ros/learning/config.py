@@ -100,11 +100,13 @@ class BackboneConfig(Settings, frozen=True):
         name: A SmolVLM on the Hugging Face hub, or its folder.
         layers: How many of its language model's layers to run. By default, all.
         image_size: Each camera's image is stretched to a square of this side.
+        sha256: Of its weights. A run fills it in, and then refuses any others.
     """
 
     name: str
     layers: Count | None = None
     image_size: Count = 256
+    sha256: str | None = None
 
 
 class PolicyConfig(Settings, frozen=True):

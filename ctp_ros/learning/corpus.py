@@ -19,6 +19,7 @@ from ctp_ros.core.robot import Robot
 from ctp_ros.data.episode import Dataset, Episode
 from ctp_ros.data.open import open_dataset
 from ctp_ros.data.windows import Windows, cache_windows
+from ctp_ros.learning.backbone import pin_weights
 from ctp_ros.learning.config import Config
 from ctp_ros.learning.features import cache_features
 from ctp_ros.learning.hindsight import align_end
@@ -91,6 +92,9 @@ def prepare_corpus(
         language = language or Language(source, not backbone, config.policy.max_tokens)
         text = TextEncoder(replace(language, examples=()))
         layout = replace(layout, language=text.language)
+        if backbone:
+            backbone = pin_weights(backbone, text.language)
+            config = replace(config, policy=replace(config.policy, backbone=backbone))
     key = _fingerprint(
         data,
         [

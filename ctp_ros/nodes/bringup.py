@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from ctp_ros.control.controller import Controller
-from ctp_ros.core.compatibility import check_model
+from ctp_ros.core.compatibility import check_instruction, check_model
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError, suggest
 from ctp_ros.core.robot import Robot, load_robot
 from ctp_ros.core.settings import Settings, convert_settings
+from ctp_ros.core.share import share_dir
 from ctp_ros.nodes.launching import Graph, Program
 from ctp_ros.nodes.parameters import about
 from ctp_ros.nodes.policy_options import Provider, ReplanRate, Seed
@@ -22,7 +23,6 @@ from ctp_ros.runtime.timing import check_rates
 from ctp_ros.sim.tasks import TASKS
 
 DEFAULT_TASK = "two_plates"
-MULTITASK, MULTITASK_ONLY = "multitask", ("bottle", "pen", "handover")
 _SIMULATED_JOINTS = "sim/joint_states"
 
 
@@ -35,7 +35,7 @@ class Arguments(Settings, frozen=True):
     replan_rate: ReplanRate = 0.0
     decoder: Annotated[str, about("etbt, etbt-paper or argmax. By default the model's.")] = ""
     forks: Annotated[str, about("sample or likeliest. By default the model's.")] = ""
-    instruction: Annotated[str, about("The task in words. A change resets the belief.")] = ""
+    instruction: Annotated[str, about("The task in words, for a language model.")] = ""
     shadow: Annotated[bool, about("Plan and show, but command nothing.")] = False
     speed: Annotated[float, about("The share of full speed, from 0.05 to 1.")] = 1.0
     panel: Annotated[bool, about("Open the belief panel.")] = False
@@ -76,6 +76,8 @@ def plan_launch(arguments: Arguments) -> Graph:
             "shadow and speed act in the controller, and would do nothing here. "
             "Give them to the launch with side:=robot."
         )
+    if arguments.side == "robot" and arguments.instruction:
+        raise CtpError("The policy reads the instruction. Give it to the launch with side:=policy.")
     if arguments.side != "policy":
         control = shared | _controller(arguments, robot)
         programs.append(Program("controller_node", control, large_images=False))
@@ -100,11 +102,12 @@ def _controller(arguments: Arguments, robot: Robot) -> dict[str, Any]:
 
 
 def _policy(arguments: Arguments, task: str, robot: Robot) -> dict[str, Any]:
-    model = arguments.model or (MULTITASK if task in MULTITASK_ONLY else task)
+    model = arguments.model or _shipped_for(task, arguments.instruction)
     if not model:
         raise CtpError("A real robot needs a model. Add model:=PATH/policy.onnx.")
     contract = read_contract(model)
     check_model(robot, contract, commanded=not arguments.shadow)
+    check_instruction(contract, arguments.instruction)
     if contract.language and task and arguments.autostart and not arguments.instruction.strip():
         raise CtpError(
             f"{model} needs an instruction. Add instruction:=TEXT, or autostart:=false to give "
@@ -117,6 +120,12 @@ def _policy(arguments: Arguments, task: str, robot: Robot) -> dict[str, Any]:
     convert_settings(belief, BeliefSettings, "The launch arguments")
     passed = ("provider", "control_rate", "replan_rate", "speed", "seed", "instruction")
     return {"model": model, **belief, **{name: getattr(arguments, name) for name in passed}}
+
+
+def _shipped_for(task: str, instruction: str) -> str:
+    """The task's own model, if it has one and there is nothing to read."""
+    own = share_dir() / "models" / f"{task}.onnx"
+    return "multitask" if task and (instruction or not own.exists()) else task
 
 
 def _simulator(arguments: Arguments, task: str) -> dict[str, Any]:

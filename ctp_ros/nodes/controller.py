@@ -140,6 +140,8 @@ class ControllerNode(Node):
     def _tick(self, now: float, clock: float) -> None:
         self._ticked = clock
         command = self._controller.tick(now, clock)
+        if command.active:
+            self._loop.hold()
         for output in self._outputs:
             if not command.active or (
                 output.wiring.only_grippers and not self._controller.gripping

@@ -18,6 +18,9 @@ from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 
 BURST = 0.02
 LONGEST_SLEEP = 0.01
+# Reading and computing take a varying time. Commands go out this long after a tick is due, or half
+# a period if that is less, so that they are evenly spaced.
+HOLD = 0.001
 # Below ros2_control's 50 and the kernel's interrupt threads.
 PRIORITY = 20
 
@@ -46,7 +49,7 @@ class Loop:
     def __init__(self, node: Node, period: float, tick: Callable[[], None]) -> None:
         self.period, self.waited = period, 0.0
         self._node, self._tick = node, tick
-        self._due = time.monotonic()
+        self._due = self._release = time.monotonic()
         self._group = _HiddenFromExecutor()
         self._subscriptions: list[Subscription] = []
         # With use_sim_time, the node's own subscription to /clock must keep up too.
@@ -64,12 +67,18 @@ class Loop:
             )
         )
 
+    def hold(self) -> None:
+        """Waits, within a tick, for the moment to send its command."""
+        if (left := self._release - time.monotonic()) > 0:
+            time.sleep(left)
+
     def _run(self) -> None:
         until = time.monotonic() + BURST
         while True:
             time.sleep(min(max(self._due - time.monotonic(), 0), LONGEST_SLEEP))
             self._read()
             if (now := time.monotonic()) >= self._due:
+                self._release = self._due + min(HOLD, self.period / 2)
                 # Late ticks are not made up for, since a rush of commands would exceed the limits.
                 self._due = max(self._due + self.period, now + self.period / 2)
                 self._tick()

@@ -97,6 +97,7 @@ def check_latency(
 def _time_replan(session: Session, survey: Survey) -> float | None:
     """The 90th percentile from frames to decision, or None if the rig gave no observation."""
     names, agent = session.contract.state_names, Agent(session)
+    agent.instruct("Do the task.")
     times: list[float] = []
     if set(names) - set(survey.positions) or len(survey.frames) < len(session.contract.cameras):
         return None

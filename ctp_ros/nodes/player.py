@@ -29,7 +29,7 @@ from ctp_ros.evaluation.replay_sources import (
 from ctp_ros.nodes import protocol
 from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
-from ctp_ros.nodes.record_taps import robot_topics, type_name
+from ctp_ros.nodes.taps import robot_topics, type_name
 
 NAME = "player_node"
 CLOCK_NANOSECONDS = 10_000_000

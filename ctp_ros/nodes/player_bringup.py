@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, structs
 
 from ctp_ros.control.controller import Controller
-from ctp_ros.core.compatibility import check_model
+from ctp_ros.core.compatibility import check_instruction, check_model
 from ctp_ros.core.contract import BeliefSettings
 from ctp_ros.core.errors import CtpError
 from ctp_ros.core.robot import Collision, Robot
@@ -58,6 +58,7 @@ def plan_launch(arguments: Arguments) -> Graph:
     model = arguments.model or str(require_model(bag, model_at(bag, 0.0)[0]))
     contract = read_contract(model)
     check_model(robot, contract, commanded=False)
+    check_instruction(contract, arguments.instruction)
     playable_topics(bag, robot)
     require_cameras(bag, robot, contract)
     belief = {name: value for name in ("decoder", "forks") if (value := getattr(arguments, name))}

@@ -28,8 +28,8 @@ from ctp_ros.nodes.policy_options import PolicyOptions
 from ctp_ros.nodes.policy_outputs import Outputs
 from ctp_ros.nodes.policy_planner import Planner
 from ctp_ros.nodes.process import run_node
-from ctp_ros.nodes.record_taps import tap_setting
 from ctp_ros.nodes.sensors import Sensors
+from ctp_ros.nodes.taps import tap_setting
 from ctp_ros.runtime.language import MAX_CHARACTERS
 from ctp_ros.runtime.timing import check_rates
 
@@ -115,7 +115,7 @@ class PolicyNode(LifecycleNode):
             if self._active:  # No plan of the old model may follow the news of the new one.
                 self._active[1].close()
             self.get_logger().info(f"Loaded {session.path}. {session.provider_note}")
-            self._mirror(self._settings(loaded))
+            self._mirror(asdict(self._settings(loaded)))
             self._outputs.model(session, loaded.robot)
 
     def _load(self, options: PolicyOptions) -> Loaded:
@@ -138,11 +138,10 @@ class PolicyNode(LifecycleNode):
         values = asdict(loaded.session.contract.belief) | self._overrides
         return convert_settings(values, BeliefSettings, NAME)
 
-    def _mirror(self, settings: BeliefSettings) -> None:
-        """Shows the model's own settings in the parameters that the user has left alone."""
+    def _mirror(self, values: dict[str, Any]) -> None:
+        """Shows, in the parameters, what is in force though the user did not set it there."""
         self._mirroring = True
-        values = [Parameter(name, value=value) for name, value in asdict(settings).items()]
-        self.set_parameters_atomically(values)
+        self.set_parameters_atomically([Parameter(name, value=v) for name, v in values.items()])
         self._mirroring = False
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -163,9 +162,11 @@ class PolicyNode(LifecycleNode):
         options = convert_settings(asdict(self._options) | part(PolicyOptions), PolicyOptions, NAME)
         overrides = self._overrides | part(BeliefSettings)
         convert_settings(overrides, BeliefSettings, NAME)
+        if "instruction" in values and self._loaded and self._moving:
+            self._loaded.session.encode(options.instruction)
         self._apply(options, overrides, reload=bool(self._loaded and values.keys() & _RELOADING))
         if "instruction" in values:
-            self._instruct(options.instruction)
+            self._instruct(options.instruction, "the parameter")
         if self._active and restart:
             self._begin()
         elif self._active and self._loaded:
@@ -204,15 +205,22 @@ class PolicyNode(LifecycleNode):
         self._active = None
 
     def _on_instruction(self, message: String) -> None:
-        self._instruct(message.data)
+        if message.data != self._instruction:
+            self._instruct(message.data, INSTRUCTION_TOPIC)
+            self._mirror({"instruction": message.data[:MAX_CHARACTERS]})
 
     def _on_raw_instruction(self, topic: str, kind: str, data: bytes) -> None:
         self._on_instruction(Message(0, topic, kind, data).decode())
 
-    def _instruct(self, text: str) -> None:
-        if text != self._instruction and self._active:
-            self._active[1].instruct(text)
+    def _instruct(self, text: str, source: str) -> None:
+        if text == self._instruction:
+            return
         self._instruction = text
+        if self._active:
+            self._active[1].instruct(text)
+        ignored = self._loaded and not self._loaded.session.contract.language
+        remark = " This model does not read language." if ignored else ""
+        self.get_logger().info(f"Instruction from {source}: {text[:200]!r}.{remark}")
 
     def _on_status(self, message: String) -> None:
         try:

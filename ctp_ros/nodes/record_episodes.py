@@ -23,7 +23,7 @@ from ctp_ros.data.bag_writer import BagWriter
 from ctp_ros.data.messages import STRING, Message, build, serialize
 from ctp_ros.nodes.record_checks import check_inputs, silent_topics
 from ctp_ros.nodes.record_queue import BagQueue, describe_losses
-from ctp_ros.nodes.record_taps import Taps, robot_topics, tap_setting
+from ctp_ros.nodes.taps import Taps, robot_topics, tap_setting
 
 NAME = "ctp_record"
 # Readers of data sets pass over hidden folders, so only a kept episode is trained on.

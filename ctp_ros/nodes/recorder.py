@@ -24,7 +24,7 @@ from ctp_ros.nodes.parameters import about, declare
 from ctp_ros.nodes.process import run_node
 from ctp_ros.nodes.protocol import CHUNK, COMMAND, ESTOP, HEARTBEAT, STATUS
 from ctp_ros.nodes.record_queue import BagQueue, describe_losses
-from ctp_ros.nodes.record_taps import Taps, robot_topics, tap_setting
+from ctp_ros.nodes.taps import Taps, robot_topics, tap_setting
 
 NAME = "recorder_node"
 DRAIN_SECONDS = 1.0

@@ -91,7 +91,7 @@ class Controls(QWidget):
             self.link.set_estop(True)
 
     def refresh(self, may_move: bool) -> None:
-        """`may_move` is false while the views show something other than this robot."""
+        """`may_move` is false while the views show something other than this robot's state."""
         self._watch_popups()
         link = self.link
         scene = link.scene()

@@ -3,6 +3,8 @@
 from PyQt5.QtCore import pyqtSignal
 from PyQt5.QtWidgets import QLineEdit
 
+from ctp_ros.panel.parts import CAUTION, restyle
+
 
 class InstructionLine(QLineEdit):
     """Only Enter sends, so that half a sentence never reaches a moving robot."""
@@ -15,8 +17,13 @@ class InstructionLine(QLineEdit):
         self.setToolTip("The instruction. Type another and press Enter, which resets the belief.")
         self.returnPressed.connect(self._enter)
 
+    @property
+    def unsent(self) -> bool:
+        return self.hasFocus() and self.isModified()
+
     def present(self, instruction: str) -> None:
-        if not (self.hasFocus() and self.isModified()) and self.text() != instruction:
+        restyle(self, f"background: {CAUTION}; color: black" if self.unsent else "")
+        if not self.unsent and self.text() != instruction:
             self.setText(instruction)
             self.setCursorPosition(0)
 

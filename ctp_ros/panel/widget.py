@@ -175,7 +175,7 @@ class Panel(QWidget):
         try:
             if self.controls:
                 self.controls.link.poll()
-                self.controls.refresh(may_move=self.playback is None)
+                self.controls.refresh(may_move=not (self.playback or self.instruction.unsent))
             self._update()
         except Exception as error:  # PyQt would abort, and take the emergency stop with it.
             failure = f"The panel cannot draw this: {error!r}"

@@ -56,24 +56,42 @@ class TextEncoder:
         self.language = replace(self.language, size=len(self.encode("a")))
 
     def _encode(self, text: str) -> NDArray[Any]:
+        tokens = self._tokens(text)
+        if self._network is None:
+            return np.array(tokens + [0] * (self.language.max_tokens - len(tokens)), np.int64)
+        ids = np.array([tokens], np.int64)
+        known = {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids}
+        names = {each.name for each in self._network.get_inputs()}
+        if not names <= known.keys() or len(self._network.get_outputs()[0].shape) != 3:
+            raise CtpError(
+                f"{self.language.source} does not turn tokens into an embedding each. Choose a "
+                "sentence encoder, such as Xenova/all-MiniLM-L6-v2."
+            )
+        mean: NDArray[Any] = self._network.run(None, {n: known[n] for n in names})[0][0].mean(0)
+        return mean / np.linalg.norm(mean)
+
+    def _tokens(self, text: str) -> list[int]:
         most, examples = self.language.max_tokens, self.language.examples
-        if not text.strip():
+        words = " ".join(text[:MAX_CHARACTERS].split())
+        if len(text) <= MAX_CHARACTERS and not any(map(str.isalnum, words)):
             example = f", such as {examples[0]!r}" if examples else ""
             raise CtpError(f"This model needs an instruction, and has none. Give one{example}.")
-        short = len(text) <= MAX_CHARACTERS
-        tokens = self._tokenizer.encode(" ".join(text.split())).ids if short else []
-        if not short or len(tokens) > most:
+        if words.encode(errors="replace").decode() != words:
+            raise CtpError("The instruction is not UTF-8. Set the terminal to that encoding.")
+        encoded = self._tokenizer.encode(words)
+        if len(text) > MAX_CHARACTERS or len(encoded) > most:
             raise CtpError(
                 f"The instruction is longer than this model's {most} tokens, which is about "
                 f"{most * 3 // 4} words. Shorten it."
             )
-        if self._network is None:
-            return np.array(tokens + [0] * (most - len(tokens)), np.int64)
-        ids = np.array([tokens], np.int64)
-        known = {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids}
-        inputs = {each.name: known[each.name] for each in self._network.get_inputs()}
-        mean: NDArray[Any] = self._network.run(None, inputs)[0][0].mean(0)
-        return mean / np.linalg.norm(mean)
+        unknown = getattr(self._tokenizer.model, "unk_token", None)
+        if unknown in encoded.tokens:
+            start, end = encoded.offsets[encoded.tokens.index(unknown)]
+            raise CtpError(
+                f"{self.language.source} cannot read {words[start:end][:40]!r} in the "
+                "instruction. Use the language that the model was trained in."
+            )
+        return list(encoded.ids)
 
 
 def locate(

@@ -16,7 +16,7 @@ from ctp_ros.core.types import Observation, Trajectory
 from ctp_ros.data.episode import Episode, Video
 from ctp_ros.data.episode_writer import write_episode
 from ctp_ros.learning import pipeline
-from ctp_ros.learning.backbone import Backbone
+from ctp_ros.learning.backbone import Backbone, pin_weights
 from ctp_ros.learning.config import BackboneConfig, Config
 from ctp_ros.runtime.session import Session
 
@@ -111,6 +111,13 @@ def test_an_expert_on_cached_features_obeys_when_exported_whole(turns, smol, tmp
     assert not obstacles_to_capture(session.path, tmp_path)
     with pytest.raises(CtpError, match="longer than this model's 8 tokens"):
         session.encode("turn " * 9)
+
+
+def test_other_weights_than_a_runs_own_are_refused(smol):
+    pinned = pin_weights(BackboneConfig(smol), language := Language(smol, False, 8))
+    assert pin_weights(pinned, language) == pinned
+    with pytest.raises(CtpError, match="differs from what this run"):
+        pin_weights(BackboneConfig(smol, sha256=pinned.sha256[::-1]), language)
 
 
 def test_a_size_that_the_backbone_cannot_take_is_named(smol):

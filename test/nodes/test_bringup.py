@@ -36,6 +36,8 @@ def test_episodes_of_a_language_model_need_an_instruction(tmp_path):
     model = str(write_model(tmp_path / "told.onnx", language=language()))
     with pytest.raises(CtpError, match="Add instruction:="):
         programs(model=model)
+    with pytest.raises(CtpError, match="would ignore the instruction"):
+        programs(model="two_plates", instruction="Go.")
     assert (
         programs(model=model, instruction="Go.")["policy_node"].parameters["instruction"] == "Go."
     )

@@ -30,6 +30,8 @@ def test_nothing_moves_without_a_usable_instruction_and_a_change_turns_the_arm(t
         teller.publish(String(data="Go left."))
         stack.start()
         stack.wait(lambda: rig.positions["left_waist"] > 0.02)
+        assert stack.get("policy_node", "instruction") == "Go left."
+        assert "needs an" in stack.set("policy_node", "instruction", "").reason
         assert stack.set("policy_node", "instruction", "Go right.").successful
         stack.wait(lambda: rig.positions["left_waist"] < -0.01)
         first = next(plan for plan in plans if plan.instruction == "Go right.")

@@ -184,6 +184,7 @@ def test_the_instruction_is_shown_and_only_enter_sends_it(panel, stack):
     wait(lambda: panel.instruction.text() == "<b>Wave</b>")
     panel.instruction.setFocus()
     QTest.keyClicks(panel.instruction, "Do not ")
+    wait(lambda: not panel.controls.buttons["Start"].isEnabled())
     panel.setFocus()
     wait(lambda: panel.instruction.text() == "<b>Wave</b>")
     type_into(panel.instruction, "Go left now.")

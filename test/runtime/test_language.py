@@ -36,8 +36,15 @@ def test_embeddings_are_unit_vectors_that_follow_meaning_and_not_spacing(session
 
 @pytest.mark.parametrize(
     ("text", "problem"),
-    [("", "needs an"), (" \n", "needs an"), ("go " * 47, "48 tokens"), ("x" * 10**7, "48 tokens")],
-    ids=["empty", "blank", "long", "huge"],
+    [
+        ("", "needs an"),
+        (" \n\u200b\0", "needs an"),
+        ("go " * 47, "48 tokens"),
+        ("x" * 10**7, "48 tokens"),
+        ("Go 左.", "cannot read '左'"),
+        ("caf\udce9", "not UTF-8"),
+    ],
+    ids=["empty", "blank", "long", "huge", "unknown", "latin-1"],
 )
 def test_a_refused_instruction_leaves_the_old_one(session, text, problem):
     agent = Agent(session)
