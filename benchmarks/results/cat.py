@@ -15,7 +15,7 @@ from ctp_ros.data.open import open_dataset
 from ctp_ros.runtime.session import read_contract
 
 RATES = (10, 16.7, 25, 50, 100)
-EPISODES = 50
+EPISODES = 100
 # Of the 50 Hz demonstrations, a third each keep every sample, every second and every fifth.
 STRIDES = (1, 2, 5)
 
