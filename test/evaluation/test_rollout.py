@@ -50,6 +50,25 @@ def test_it_bears_with_other_timing(capsys, options):
     assert evaluate(capsys, f"two_plates --episodes 2 {options}")["success_rate"] == 1
 
 
+@pytest.mark.parametrize("rate", [10, 100])
+def test_the_cat_model_works_at_any_rate(capsys, rate):
+    line = f"two_plates_cat --episodes 2 --control-rate {rate}"
+    assert evaluate(capsys, line)["success_rate"] == 1
+
+
+@pytest.mark.parametrize("task", ["bottle", "pen", "handover"])
+def test_the_multitask_model_does_each_task(capsys, task):
+    assert evaluate(capsys, f"multitask --task {task} --episodes 2")["success_rate"] == 1
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_it_takes_the_plate_that_it_is_told_to(capsys, side):
+    line = "eval multitask --task two_plates --episodes 3 --json --instruction".split()
+    assert main([*line, f"The block belongs on the {side} plate."]) == 0
+    assert json.loads(capsys.readouterr().out)["modes"][side] == 3
+    assert main([*line, ""]) == 2
+
+
 def test_push_t_is_scored_filmed_and_repeatable(capsys, tmp_path):
     result = evaluate(capsys, "pusht --episodes 5")
     assert result["score"] > 0.914

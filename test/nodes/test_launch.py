@@ -14,6 +14,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 from tiny import write_model
 
+from ctp_ros.evaluation.replay import replay
 from ctp_ros.nodes import dds, protocol
 
 
@@ -38,6 +39,15 @@ def test_the_shipped_model_puts_the_cube_on_a_plate(tmp_path):
     summary = json.loads(report.read_text())
     assert summary["success_rate"] == 1 / summary["episodes"] and not summary["faults"]
     assert sorted(summary["modes"].values()) == [0, 1]
+
+
+def test_an_instruction_picks_the_multitask_model_and_its_run_replays(tmp_path):
+    words = {"instruction": "Pen: in the holder", "task": "pen", "record": tmp_path / "bag"}
+    with Stack(tmp_path) as stack:
+        launch = stack.launch(robot=patient_robot(tmp_path), episodes=3, **words)
+        stack.wait(lambda: ": success" in launch.log or not launch.alive, "a success", timeout=120)
+        assert launch.interrupt() == 0 and ": success" in launch.log, launch.log
+    assert replay(tmp_path / "bag").selection_agreement == 1
 
 
 def test_episodes_in_a_namespace_on_simulated_time_obey_the_operator(tmp_path):
