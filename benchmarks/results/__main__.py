@@ -12,7 +12,17 @@ from pathlib import Path
 from benchmarks.results.store import Store
 from ctp_ros.core.errors import CtpError
 
-PARTS = ("pusht", "avoiding", "two_plates", "g1", "reconstruction", "cat", "language", "vlm", "precision")
+PARTS = (
+    "pusht",
+    "avoiding",
+    "two_plates",
+    "g1",
+    "reconstruction",
+    "cat",
+    "language",
+    "vlm",
+    "precision",
+)
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 
 

@@ -1,39 +1,47 @@
-"""The shipped configs in fp16 and int8: the accuracy gate, and success in closed loop."""
+"""The shipped models in fp16 and int8: the accuracy gate, and success in closed loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks.results.language import TASKS
 from benchmarks.results.store import Store, Trial, configure
 from benchmarks.results.tables import table
-from benchmarks.results.two_plates import FIRST_SCENE, demonstrations
+from ctp_ros.core.share import find_file
 from ctp_ros.evaluation.collect import collect
-from ctp_ros.learning.pipeline import export
+from ctp_ros.learning.corpus import prepare_corpus
+from ctp_ros.learning.pipeline import reduce
 
 EPISODES = 50
 REDUCED = ("fp16", "int8")
-DEMONSTRATIONS = {"two_plates": 1500, "bottle": 1500, "pen": 1500, "handover": 1000}
+MODELS = {
+    "pusht": ["pusht"],
+    "two_plates": ["two_plates"],
+    "two_plates_cat": ["two_plates"],
+    "multitask": TASKS,
+}
+# For each task, on scenes that no shipped model was trained on. Half calibrate and half judge.
+DEMONSTRATIONS, FIRST_SCENE = 40, 2_000_000
 
 
-def collect_all(out: Path) -> None:
-    for task, count in DEMONSTRATIONS.items():
-        collect(task, count, out / task, FIRST_SCENE, 4)
+def collect_all(tasks: Sequence[str], out: Path) -> None:
+    for task in tasks:
+        collect(task, DEMONSTRATIONS, out / task, FIRST_SCENE, 10)
 
 
 def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
-    recipes = {
-        "pusht": (data / "pusht_demos.npz", ["pusht"]),
-        "two_plates_cat": (demonstrations(store), ["two_plates"]),
-        "multitask": (store.dataset("multitask_demos", collect_all), TASKS),
-    }
     gates, scores = [], []
-    for name, (demos, tasks) in recipes.items():
-        models = [store.model(name, configure(name), demos)]
+    for name, tasks in MODELS.items():
+        config, demos = configure(name), data / "pusht_demos.npz"
+        if name != "pusht":
+            config = configure(name, data={"held_out": 0.5})
+            demos = store.dataset(f"fresh_{'_'.join(tasks)}", partial(collect_all, tasks))
+        corpus = prepare_corpus(config, demos, None, store.folder / "cache")
+        models = [find_file(name, "model", "models", ".onnx")]
         for precision in REDUCED:
-            models.append(models[0].with_name(f"policy_{precision}.onnx"))
-            job = (models[0].parent, models[-1], None, precision)
-            gate = store.once([name, precision], lambda job=job: export(*job))[precision]
-            rise, drift, changed = gate.values()
+            models.append(store.folder / f"{name}_{precision}.onnx")
+            job = partial(reduce, models[0], precision, corpus, models[-1])
+            rise, drift, changed = store.once([name, precision], job).values()
             gates.append((f"`{name}`", precision, f"{rise:+.1%}", f"{drift:.4f}", f"{changed:.1%}"))
         for task in tasks:
             runs = (store.episodes(model, Trial(task, EPISODES)) for model in models)

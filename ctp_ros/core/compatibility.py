@@ -58,8 +58,15 @@ def _check_unit(channel: Channel, robot: Robot) -> None:
         )
 
 
+def check_utf8(instruction: str) -> None:
+    """A command line's other bytes arrive as surrogates, which no message can carry."""
+    if instruction.encode(errors="replace").decode() != instruction:
+        raise CtpError("The instruction is not UTF-8. Set the terminal to that encoding.")
+
+
 def check_instruction(contract: Contract, instruction: str | None) -> None:
     """Refuses an instruction that the model would ignore."""
+    check_utf8(instruction or "")
     if instruction and not contract.language:
         raise CtpError(
             "This model does not read language, and would ignore the instruction. Leave it out, "

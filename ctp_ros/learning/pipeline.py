@@ -165,10 +165,15 @@ def export(
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         full = Path(scratch) / out.name
         result = _finish(folder, corpus, full)
-        calibration = _sample(corpus.windows, corpus.training, CALIBRATION_WINDOWS)
-        held_out = _sample(corpus.windows, corpus.held_out, GATE_WINDOWS)
-        gate = export_reduced(full, precision, calibration, held_out, out)
+        gate = reduce(full, precision, corpus, out)
     return result | {"model": str(out), precision: gate}
+
+
+def reduce(full: Path, precision: Precision, corpus: Corpus, out: Path) -> dict[str, float]:
+    """Calibrates on the training episodes, and returns the gate's figures on the held-out ones."""
+    calibration = _sample(corpus.windows, corpus.training, CALIBRATION_WINDOWS)
+    held_out = _sample(corpus.windows, corpus.held_out, GATE_WINDOWS)
+    return export_reduced(full, precision, calibration, held_out, out)
 
 
 def load_policy(folder: Path) -> tuple[Run, Tensors]:

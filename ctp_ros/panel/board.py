@@ -79,7 +79,7 @@ class Board(QWidget):
         middle = {_card("", self.table): 68, _card("", self.timing): 32}
         rows = [_split(Qt.Orientation.Horizontal, upper), _split(Qt.Orientation.Horizontal, middle)]
         timeline = _card("", self.timeline)
-        whole = _split(Qt.Orientation.Vertical, {rows[0]: 53, rows[1]: 24, timeline: 23})
+        whole = _split(Qt.Orientation.Vertical, {rows[0]: 50, rows[1]: 27, timeline: 23})
         self.splitters = [whole, *rows]
         row_of(whole, parent=self)
 

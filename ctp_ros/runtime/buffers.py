@@ -21,7 +21,9 @@ class Buffers:
     def __init__(self, session: Any, contract: Contract, on_gpu: bool) -> None:
         self._session, self._binding, self._on_gpu = session, session.io_binding(), on_gpu
         inputs, outputs = contract.input_shapes(), contract.output_shapes()
-        self._inputs = [np.zeros(shape, contract.input_type(n)) for n, shape in inputs.items()]
+        self._inputs: list[NDArray[Any]] = [
+            np.zeros(shape, contract.input_type(n)) for n, shape in inputs.items()
+        ]
         self._outputs = [np.zeros(shape, np.float32) for shape in outputs.values()]
         # On the CPU, these share the arrays' memory.
         self._given, self._taken = (

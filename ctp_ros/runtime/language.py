@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ctp_ros.core.compatibility import check_utf8
 from ctp_ros.core.contract import Language
 from ctp_ros.core.errors import CtpError
 from ctp_ros.runtime.providers import Request, open_on_cpu
@@ -76,8 +77,7 @@ class TextEncoder:
         if len(text) <= MAX_CHARACTERS and not any(map(str.isalnum, words)):
             example = f", such as {examples[0]!r}" if examples else ""
             raise CtpError(f"This model needs an instruction, and has none. Give one{example}.")
-        if words.encode(errors="replace").decode() != words:
-            raise CtpError("The instruction is not UTF-8. Set the terminal to that encoding.")
+        check_utf8(words)
         encoded = self._tokenizer.encode(words)
         if len(text) > MAX_CHARACTERS or len(encoded) > most:
             raise CtpError(

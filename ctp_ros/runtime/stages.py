@@ -84,7 +84,8 @@ def _message(camera: CameraInput, size: tuple[int, int] | None, rng: np.random.G
 def _floor(session: Session, messages: dict[CameraInput, Any], seconds: float) -> float:
     """The bare network call, and one copy of the cameras' pixels."""
     sources = [np.frombuffer(message.data, np.uint8) for message in messages.values()]
-    copies, times = [source.copy() for source in sources], []
+    copies = [source.copy() for source in sources]
+    times: list[float] = []
     end = time.perf_counter() + seconds
     while (began := time.perf_counter()) < end or len(times) < LEAST_REPLANS:
         for copy, source in zip(copies, sources, strict=True):

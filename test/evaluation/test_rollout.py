@@ -63,7 +63,7 @@ def test_the_multitask_model_does_each_task(capsys, task):
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_it_takes_the_plate_that_it_is_told_to(capsys, side):
-    line = "eval multitask --task two_plates --episodes 3 --json --instruction".split()
+    line = ["eval", "multitask", "--task=two_plates", "--episodes=3", "--json", "--instruction"]
     assert main([*line, f"The block belongs on the {side} plate."]) == 0
     assert json.loads(capsys.readouterr().out)["modes"][side] == 3
     assert main([*line, ""]) == 2

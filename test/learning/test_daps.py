@@ -57,7 +57,7 @@ def test_padded_steps_count_for_nothing(mixture, softness):
 def test_a_low_frequency_head_has_no_high_frequencies_and_bounded_scales():
     torch.manual_seed(0)
     basis = Cosines(16, D, 3)
-    codes, log_masses, scales = PeakHead(8, K, basis.shape, (0.1, 0.5))(30 * torch.randn(B, 8))
+    codes, log_masses, scales = PeakHead(8, K, basis.shape, (0.1, 0.5))([30 * torch.randn(B, 8)])
     means = basis.decode(codes, None)
     torch.testing.assert_close(basis.encode(means, None), codes)
     # A DCT-II is the Fourier transform of the signal followed by its mirror image.

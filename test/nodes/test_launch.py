@@ -12,7 +12,7 @@ from rig import Rig, rig_model, rig_robot
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
-from tiny import write_model
+from tiny import language, write_model
 
 from ctp_ros.evaluation.replay import replay
 from ctp_ros.nodes import dds, protocol
@@ -113,7 +113,7 @@ def test_a_simulation_keeps_to_itself_can_be_found_and_ends_with_its_launch(tmp_
 def test_a_real_robot_waits_for_start_and_shadow_commands_nothing(tmp_path):
     with Stack(tmp_path) as stack:
         rig, shown = Rig(stack.node), stack.listen(protocol.COMMAND, JointState)
-        files = {"robot": rig_robot(tmp_path), "model": rig_model(tmp_path)}
+        files = {"robot": rig_robot(tmp_path), "model": rig_model(tmp_path, language=language())}
         words = "Left plate: 2, [then] 'stop'"
         launch = stack.launch(**files, shadow=True, speed=0.5, forks="likeliest", instruction=words)
         stack.wait(lambda: stack.status and not stack.status.notice, "readiness")

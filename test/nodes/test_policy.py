@@ -26,10 +26,12 @@ def failing_when_bright(path):
     """Makes a model index out of bounds on a bright image, which is an error in onnxruntime."""
     model = onnx.load(path)
     model.graph.node[0].input[1] = "index"
+    model.graph.initializer.append(numpy_helper.from_array(np.float32(200), "bright"))
     model.graph.node.extend(
         [
             helper.make_node("ReduceMax", ["colour_0"], ["brightest"]),
-            helper.make_node("Cast", ["brightest"], ["excess"], to=TensorProto.INT64),
+            helper.make_node("Div", ["brightest", "bright"], ["share"]),
+            helper.make_node("Cast", ["share"], ["excess"], to=TensorProto.INT64),
             helper.make_node("Add", ["last", "excess"], ["index"]),
         ]
     )
