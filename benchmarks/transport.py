@@ -20,9 +20,10 @@ from ctp_ros.nodes.sensors import image_message
 
 CAMERAS = "abc"
 WARM_UP, SETS = 60, 450
+JOINTS = {name: {"unit": "fraction" if "gripper" in name else "rad"} for name in tiny.SIM_JOINTS}
 ROBOT = {
     "cameras": {name: {"topic": name} for name in CAMERAS},
-    "groups": {"arms": {"state_topic": "joints", "joints": {name: {} for name in tiny.SIM_JOINTS}}},
+    "groups": {"arms": {"state_topic": "joints", "joints": JOINTS}},
 }
 
 

@@ -3,6 +3,7 @@ data:
   held_out: 0.02
 policy:
   language: Xenova/all-MiniLM-L6-v2
+  max_tokens: 32
   rate: 20
   horizon: 25
   dropout: 0

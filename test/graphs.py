@@ -12,7 +12,7 @@ CAPTURABLE = {
     *("Gemm", "GreaterOrEqual", "Identity", "LayerNormalization", "Log", "LogSoftmax", "MatMul"),
     *("MaxPool", "Mul", "Neg", "Pow", "Reciprocal", "ReduceMean", "Relu", "Reshape", "Resize"),
     *("Sigmoid", "Sin", "Slice", "Softmax", "Split", "Sqrt", "Squeeze", "Sub", "Tanh"),
-    *("Transpose", "Unsqueeze", "Where"),
+    *("ReduceMax", "Transpose", "Unsqueeze", "Where"),
 }
 
 

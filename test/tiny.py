@@ -85,9 +85,14 @@ def write_model(path, joints=SIM_JOINTS, cameras=("top",), speed=0.1, **changes)
         ]
     logits = f"logits_{len(cameras)}"
     if contract.language:
-        right, left = map(TextEncoder(contract.language).encode, ("Go right.", "Go left."))
-        constants["by_word"] = np.float32(np.outer(50 * (right - left), np.arange(peaks) == 1))
-        nodes.append(node("Gemm", ["instruction", "by_word", logits], [logits := "told"]))
+        encode = TextEncoder(contract.language).encode
+        right, left = (np.float32(encode(text)) for text in ("Go right.", "Go left."))
+        constants["by_word"] = np.float32(np.outer(10 * (right - left), np.arange(peaks) == 1))
+        nodes += [
+            node("Cast", ["instruction"], ["words"], to=TensorProto.FLOAT),
+            node("Flatten", ["words"], ["sentence"]),
+            node("Gemm", ["sentence", "by_word", logits], [logits := "told"]),
+        ]
     nodes.append(node("Softmax", [logits], ["masses"]))
     if not cameras:
         del constants["by_colour"]
@@ -95,7 +100,7 @@ def write_model(path, joints=SIM_JOINTS, cameras=("top",), speed=0.1, **changes)
     def tensors(shapes):
         return [
             helper.make_tensor_value_info(
-                name, TensorProto.UINT8 if name.startswith("image") else TensorProto.FLOAT, shape
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(contract.input_type(name))), shape
             )
             for name, shape in shapes.items()
         ]

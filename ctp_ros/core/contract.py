@@ -67,11 +67,12 @@ class CameraInput(Settings, frozen=True):
 
 
 class Language(Settings, frozen=True):
-    """How an instruction becomes the graph's input, of `size` values.
+    """How an instruction becomes the graph's input, which is padded with zeros to `max_tokens`.
 
     Attributes:
         source: The Hugging Face model or the folder that holds the pretrained files.
-        embedded: Whether the input is a float32 sentence embedding, and not int64 tokens.
+        embedded: Whether the input is a float16 embedding of `width` for each token, or else the
+            int64 tokens themselves.
         revision, digest: The source's commit, and the SHA-256 of the files used.
         examples: Some instructions of the training data.
     """
@@ -79,10 +80,14 @@ class Language(Settings, frozen=True):
     source: str
     embedded: bool
     max_tokens: Count
-    size: int = 0
+    width: int = 0
     revision: str | None = None
     digest: str = ""
     examples: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.max_tokens, self.width) if self.embedded else (self.max_tokens,)
 
 
 class BeliefSettings(Settings, frozen=True):
@@ -203,14 +208,14 @@ class Contract(Settings, frozen=True):
         return {
             "state": (1, self.history, len(self.state)),
             **self.image_shapes(),
-            **({"instruction": (1, self.language.size)} if self.language else {}),
+            **({"instruction": (1, *self.language.shape)} if self.language else {}),
             **({"times": (self.horizon,)} if self.continuous else {}),
             **({"noise": (1, *self.noise_shape)} if self.noise_shape else {}),
         }
 
     def input_type(self, name: str) -> type:
-        if name == "instruction" and self.language and not self.language.embedded:
-            return np.int64
+        if name == "instruction" and self.language:
+            return np.float16 if self.language.embedded else np.int64
         return np.uint8 if name.startswith("image") else np.float32
 
     def output_shapes(self) -> dict[str, tuple[int, ...]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ctp_ros.core.contract import Contract
+from ctp_ros.core.contract import Contract, Language
 from ctp_ros.data.findings import joint_findings, mismatch_findings, rounded
 
 
@@ -25,11 +25,20 @@ def summarise_model(contract: Contract) -> dict[str, Any]:
         "action": rounded(action),
         "units": {name: unit for name, unit in units.items() if unit},
         "cameras": {camera.name: f"{camera.width}x{camera.height}" for camera in contract.cameras},
-        **({"language": msgspec.to_builtins(contract.language)} if contract.language else {}),
+        **({"language": _language(contract.language)} if contract.language else {}),
         "belief": msgspec.to_builtins(contract.belief),
         "findings": [
             *joint_findings("the training state", state, units),
             *joint_findings("the training action", action, units),
             *mismatch_findings(state, action),
         ],
+    }
+
+
+def _language(language: Language) -> dict[str, Any]:
+    return {
+        "source": language.source,
+        "revision": language.revision,
+        "max_tokens": language.max_tokens,
+        "examples": list(language.examples),
     }

@@ -64,14 +64,14 @@ class Backbone(nn.Module):
                 for each in images
             ]
         )
-        hidden = self.patches((pixels / 127.5 - 1).to(self.places.dtype))
+        hidden = self.patches(pixels / 127.5 - 1)
         hidden = hidden.flatten(2).transpose(1, 2) + self.places
         for block in self.blocks:
             hidden = block(hidden, None)
         seen = self.connector(self.norm(hidden)).chunk(len(images))
         hidden = torch.cat([*seen, self.words(tokens)], 1)
         order = torch.arange(hidden.shape[1], device=hidden.device)
-        mask = torch.where(order[:, None] >= order, 0.0, -1e4).to(hidden.dtype)[None, None]
+        mask = torch.where(order[:, None] >= order, 0.0, -1e4)[None, None]
         turns = self.rotary(hidden, order[None])
         for layer in self.layers:
             hidden = layer(hidden, attention_mask=mask, position_embeddings=turns)

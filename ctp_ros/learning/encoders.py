@@ -11,23 +11,23 @@ from ctp_ros.core.errors import CtpError
 KEYPOINTS = 32
 POOLED = 96
 MAX_CELLS = 64
-# Added to a sentence's embedding in training, so that other wordings of it are read alike.
-WORDING_NOISE = 0.015
 
 
 class SentenceReader(nn.Module):
-    """Projects a frozen sentence encoder's unit vectors."""
+    """Gives each feature's strongest response to any of a sentence's (B, L, F) embedded tokens.
+
+    The tokens' mean, which is the usual sentence embedding, hardly tells "left" from "right", and
+    the less so the longer the sentence is. With no bias, padding gives no response.
+    """
 
     size = 32
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.project, self._gain = nn.Linear(inputs, self.size), inputs**0.5
+        self.project, self._gain = nn.Linear(inputs, self.size, bias=False), inputs**0.5
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        if self.training:
-            embeddings = embeddings + WORDING_NOISE * torch.randn_like(embeddings)
-        vectors: Tensor = self.project(self._gain * embeddings)
+        vectors: Tensor = self._gain * self.project(embeddings.float()).amax(1).relu()
         return vectors
 
 

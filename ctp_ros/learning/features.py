@@ -22,9 +22,9 @@ def cache_features(windows: Windows, layout: Contract, config: BackboneConfig) -
     """`windows` with float16 `features` in place of their images and instruction."""
     assert layout.language
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    precision = torch.bfloat16 if has_fast_bf16(device) else torch.float32
-    backbone = Backbone(config, layout.language).to(device, precision)
+    backbone = Backbone(config, layout.language).to(device)
 
+    @torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
     def compute(records: Records) -> np.ndarray:
         *images, tokens = (
             torch.from_numpy(records[name].copy()).to(device)

@@ -20,7 +20,7 @@ from ctp_ros.learning.trunks import TRUNKS, MlpTrunk
 class Policy(nn.Module):
     """Encoders and a trunk, a head that predicts codes, and a representation that decodes them.
 
-    Its senses are an image per camera and the instruction's embedding, or else `features`.
+    Its senses are an image per camera and the instruction's embeddings, or else `features`.
 
     Args:
         features: The shape of a frozen backbone's output. The trunk is then an action expert,
@@ -41,7 +41,7 @@ class Policy(nn.Module):
         encoders: list[ImageEncoder | SentenceReader] = []
         if not features:
             encoders += [ImageEncoder(config.encoder, c, pretrained) for c in contract.cameras]
-            encoders += [SentenceReader(contract.language.size)] if contract.language else []
+            encoders += [SentenceReader(contract.language.width)] if contract.language else []
         self.encoders, self._senses = nn.ModuleList(encoders), 1 if features else len(encoders)
         state = self.transform.features(torch.zeros(contract.input_shapes()["state"]))
         sizes = [state.shape[2]] * contract.history + [encoder.size for encoder in encoders]

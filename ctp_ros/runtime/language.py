@@ -18,14 +18,14 @@ MAX_CHARACTERS = 2000
 
 
 class TextEncoder:
-    """Gives a sentence's mean embedding or, if `language.embedded` is false, its padded tokens.
+    """Gives a sentence's tokens or, if `language.embedded`, a unit vector for each in its context.
 
     Args:
         language: Without a digest, whatever files its source holds now are taken.
         beside: A copy of the source's folder is looked for here first.
 
     Attributes:
-        language: With the files' revision and digest, and the input's size.
+        language: With the files' revision and digest, and the embeddings' width.
     """
 
     def __init__(self, language: Language, beside: Path | None = None) -> None:
@@ -51,16 +51,16 @@ class TextEncoder:
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in an instruction stays text.
         self._network: Any = None
         self.language = replace(language, revision=revision, digest=digest.hexdigest())
-        self.encode = lru_cache(maxsize=1024)(self._encode)
+        self.encode = lru_cache(maxsize=256)(self._encode)
         if language.embedded:
             self._network = open_on_cpu(Request(folder / NETWORK, threads=1))
-        self.language = replace(self.language, size=len(self.encode("a")))
+            self.language = replace(self.language, width=self.encode("a").shape[1])
 
     def _encode(self, text: str) -> NDArray[Any]:
-        tokens = self._tokens(text)
+        ids = np.array([self._tokens(text)], np.int64)
+        padding = (0, self.language.max_tokens - ids.size)
         if self._network is None:
-            return np.array(tokens + [0] * (self.language.max_tokens - len(tokens)), np.int64)
-        ids = np.array([tokens], np.int64)
+            return np.pad(ids[0], padding)
         known = {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids}
         names = {each.name for each in self._network.get_inputs()}
         if not names <= known.keys() or len(self._network.get_outputs()[0].shape) != 3:
@@ -68,8 +68,9 @@ class TextEncoder:
                 f"{self.language.source} does not turn tokens into an embedding each. Choose a "
                 "sentence encoder, such as Xenova/all-MiniLM-L6-v2."
             )
-        mean: NDArray[Any] = self._network.run(None, {n: known[n] for n in names})[0][0].mean(0)
-        return mean / np.linalg.norm(mean)
+        vectors = self._network.run(None, {n: known[n] for n in names})[0][0]
+        units = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
+        return np.pad(units, (padding, (0, 0)))
 
     def _tokens(self, text: str) -> list[int]:
         most, examples = self.language.max_tokens, self.language.examples

@@ -88,6 +88,15 @@ def test_a_model(tmp_path, inspect):
     assert list(result["cameras"]) == ["top"] and result["belief"]["decoder"] == "etbt"
 
 
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [("pusht", "peaks"), ("two_plates", "top"), ("two_plates_cat", "top"), ("multitask", "plate")],
+)
+def test_each_shipped_model_is_printed(capsys, name, shown):
+    assert main(["inspect", name]) == 0
+    assert shown in capsys.readouterr().out
+
+
 def test_text_from_a_file_cannot_drive_the_terminal(tmp_path, capsys):
     write_episode(tmp_path / "0", replace(make_episode(), instruction="\x1b[2Jgo"), make_robot())
     assert main(["inspect", str(tmp_path)]) == 0

@@ -72,7 +72,7 @@ def test_a_demonstrations_instruction_changes_at_its_time(tmp_path, bag_of):
     session = Session(model)
     episode = read_episode(bag, sensors_only(ROBOT))
     records = np.concatenate([*episode_windows(episode, session.contract, session.encode)])
-    right = records["instruction"] @ session.encode("Go right.") > 0.999
+    right = (records["instruction"] == session.encode("Go right.")).all((1, 2))
     assert np.array_equal(right, records["time"] > EPOCH + 1.5)
     with pytest.raises(CtpError, match="needs an instruction"):
         replay(bag_of(sensed, sensors_only(ROBOT)), model)

@@ -29,9 +29,11 @@ def session(model):
 
 def test_embeddings_are_unit_vectors_that_follow_meaning_and_not_spacing(session):
     texts = ("Put the mug away.", " put the\tmug  away.\n", "Tidy up the cup.", "Open the window.")
-    mug, spaced, cup, window = map(session.encode, texts)
-    assert np.linalg.norm(mug) == pytest.approx(1) and np.allclose(mug, spaced)
-    assert mug @ cup > mug @ window + 0.1
+    mug, spaced, cup, window = (session.encode(text).astype(float) for text in texts)
+    # Five tokens, between the two that mark the ends.
+    assert np.linalg.norm(mug, axis=1) == pytest.approx([1] * 7 + [0] * 41, abs=1e-3)
+    assert np.array_equal(mug, spaced)
+    assert (mug @ cup.T)[3].max() > (mug @ window.T)[3].max() + 0.1
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_once_fetched_a_model_needs_neither_the_network_nor_pytorch(model):
         "def watch(name, _): assert not name.startswith(('socket.con', 'socket.getaddr'))\n"
         "sys.addaudithook(watch)\n"
         "from ctp_ros.runtime.session import Session\n"
-        "assert Session(sys.argv[1]).encode('Go.').shape == (384,) and 'torch' not in sys.modules"
+        "assert Session(sys.argv[1]).encode('Go.').shape == (48, 384) and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, model], check=True, env=os.environ)
 
