@@ -21,6 +21,11 @@ from ctp_ros.nodes.sensors import image_message
 CAMERAS = "abc"
 WARM_UP, SETS = 60, 450
 JOINTS = {name: {"unit": "fraction" if "gripper" in name else "rad"} for name in tiny.SIM_JOINTS}
+PEERS = {
+    "its defaults": ("reliable", False, "5 times"),
+    "best effort": ("best_effort", False, "no slower"),
+    "best effort with our DDS profile": ("best_effort", True, ""),
+}
 ROBOT = {
     "cameras": {name: {"topic": name} for name in CAMERAS},
     "groups": {"arms": {"state_topic": "joints", "joints": JOINTS}},
@@ -53,16 +58,17 @@ def cameras(ending: threading.Event) -> Node:
     return node
 
 
-def measure(options: Options, qos: str, ours: dict | None) -> list[float]:
+def measure(options: Options, qos: str, ours: dict | None, profile: bool = True) -> list[float]:
     """The median and p99 in milliseconds, and the percentage of sets that led to a chunk."""
     with live.Stack(options.scratch) as stack:
         heard = stack.listen(
             protocol.CHUNK, JointTrajectory, lambda m: (time.time(), stamp_seconds(m.header.stamp))
         )
+        if not profile:  # ROS's own localhost setting.
+            stack.environment = stack.plain
         if ours:
             stack.run("policy_node", **ours)
-        else:  # ROS's own localhost setting, without the shipped profile.
-            stack.environment = stack.plain
+        else:
             stack.spawn(sys.executable, "-m", "benchmarks.plain_node", qos)
         source = stack.spawn(sys.executable, "-m", "benchmarks.transport", qos)
         source.wait()
@@ -80,12 +86,12 @@ def run(options: Options) -> list[Row]:
     model = write_network(options.scratch / "m.onnx", made_up_contract(CAMERAS), PolicyConfig())
     robot = live.write_robot(options.scratch / "robot.yaml", ROBOT)
     rows = []
-    for qos, target in ("reliable", "5 times"), ("best_effort", "no slower"):
+    for peer, (qos, profile, target) in PEERS.items():
         *ours, kept = measure(options, qos, {"robot": robot, "model": model, "replan_rate": 30})
-        *plain, plain_kept = measure(options, qos, None)
+        *plain, plain_kept = measure(options, qos, None, profile)
         for name, a, b in zip(("p50", "p99"), ours, plain, strict=True):
-            rows.append(Row(f"stamp to chunk, {name}, against {qos}", "ms", a, b, b / a, target))
-        rows.append(Row(f"sets kept, against {qos}", "%", kept, plain_kept, target="99%"))
+            rows.append(Row(f"stamp to chunk, {name}, against {peer}", "ms", a, b, b / a, target))
+        rows.append(Row(f"sets kept, against {peer}", "%", kept, plain_kept, target="99%"))
     return rows
 
 

@@ -27,7 +27,7 @@ from ctp_ros.nodes.policy_loading import Loaded, load
 from ctp_ros.nodes.policy_options import PolicyOptions
 from ctp_ros.nodes.policy_outputs import Outputs
 from ctp_ros.nodes.policy_planner import Planner
-from ctp_ros.nodes.process import run_node
+from ctp_ros.nodes.process import keep_freed_memory, run_node
 from ctp_ros.nodes.sensors import Sensors
 from ctp_ros.nodes.taps import tap_setting
 from ctp_ros.runtime.language import MAX_CHARACTERS
@@ -293,4 +293,5 @@ def _refusing_invalid(change_state: Callable[[Any, Any], Any]) -> Callable[[Any,
 
 
 def main() -> None:
+    keep_freed_memory()
     run_node(NAME, PolicyNode)

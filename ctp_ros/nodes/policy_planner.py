@@ -18,6 +18,9 @@ from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.session import Session
 from ctp_ros.runtime.timing import Pacer, prefix_duration
 
+# The caller's thread stands aside this long for a plan, since both need the interpreter's lock.
+RIGHT_OF_WAY = 0.003
+
 
 class Planner:
     """Takes readings from one thread, and calls `publish` from another.
@@ -62,7 +65,7 @@ class Planner:
         self._due = self._closed = self._failing = False
         self._fresh = True
         self._sequence, self._last_stamp = 0, -math.inf
-        self._lock = threading.Condition()
+        self._lock, self._idle = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="planner", daemon=True)
         self._thread.start()
 
@@ -73,12 +76,12 @@ class Planner:
                 stamp = min(self.joint_stamps().values())
                 if stamp > (self._newest.stamp if self._newest else -math.inf):
                     self._waiting.append(FrameSet(stamp, {}))
-            self._promote()
+        self._promote()
 
     def add_frames(self, frames: FrameSet) -> None:
         with self._lock:
             self._waiting.append(frames)
-            self._promote()
+        self._promote()
 
     def joint_stamps(self) -> dict[str, float]:
         return self._observer.joints.newest()
@@ -116,16 +119,23 @@ class Planner:
 
     def _promote(self) -> None:
         """A set of frames becomes an observation only once the joints have passed its stamp."""
-        while self._waiting and self._observer.ready(self._waiting[0].stamp):
-            self._newest, self.observed = self._waiting.popleft(), time.monotonic()
-            if self._pacer.due(self._newest.stamp):
-                self._due = True
+        with self._lock:
+            while self._waiting and self._observer.ready(self._waiting[0].stamp):
+                self._newest, self.observed = self._waiting.popleft(), time.monotonic()
+                self._due |= self._pacer.due(self._newest.stamp)
+            begins = self._due and self._idle.is_set()
+            if begins:
+                self._idle.clear()
                 self._lock.notify()
+        if begins:
+            self._idle.wait(RIGHT_OF_WAY)
 
     def _work(self) -> None:
         while True:
             with self._lock:
-                self._lock.wait_for(lambda: self._due or self._closed)
+                while not (self._due or self._closed):
+                    self._idle.set()
+                    self._lock.wait()
                 if self._closed or self._newest is None:
                     return
                 frames, run, self._due = self._newest, self._run, False

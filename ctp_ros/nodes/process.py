@@ -1,5 +1,6 @@
 """Runs a node as a process: signals, spinning, and one line for an error that users can fix."""
 
+import ctypes
 import gc
 import signal
 import sys
@@ -17,6 +18,14 @@ from ctp_ros.core.errors import CtpError
 REFUSED = 2
 # SIGHUP comes when a terminal closes or ssh drops.
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+_KEPT_BYTES = {-1: 64 << 20, -3: 16 << 20}
+
+
+def keep_freed_memory() -> None:
+    """By default each image's buffers go back to the kernel, and are faulted in page by page."""
+    for option, size in _KEPT_BYTES.items():
+        ctypes.CDLL(None).mallopt(option, size)
 
 
 def run_node(name: str, make: Callable[[threading.Event], Node]) -> None:

@@ -113,7 +113,7 @@ class Sensors:
         self._on_joints, self._on_frames, self._on_jump = on_joints, on_frames, on_jump
         self.cameras: dict[str, Stream] = {}
         self.joints: dict[str, Stream] = {}
-        self._subscriptions: list[Any] = []
+        self._subscriptions: dict[Any, Callable] = {}
         for topic in self._map.topics:
             take = partial(self._take_joints, topic)
             self.joints[topic] = self._subscribe(JointState, topic, take, JOINT_QOS)
@@ -128,8 +128,21 @@ class Sensors:
             self._node.destroy_subscription(subscription)
 
     def _subscribe(self, kind: type, topic: str, take: Callable, qos: QoSProfile) -> Stream:
-        self._subscriptions.append(self._node.create_subscription(kind, topic, take, qos))
-        return Stream(self._subscriptions[-1].topic_name)
+        def take_all(message: Any) -> None:
+            take(message)
+            self._take_waiting()
+
+        subscription = self._node.create_subscription(kind, topic, take_all, qos)
+        self._subscriptions[subscription] = take
+        return Stream(subscription.topic_name)
+
+    def _take_waiting(self) -> None:
+        """Reads one message from each topic that has one, at far less than the executor's cost."""
+        for subscription, take in self._subscriptions.items():
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken:
+                take(taken[0])
 
     def _restart_matching(self) -> None:
         """After a jump back, a synchroniser's full queues would discard every new frame."""
