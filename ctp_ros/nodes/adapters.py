@@ -15,6 +15,7 @@ import numpy as np
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rclpy.serialization import serialize_message
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectoryPoint
 
@@ -120,8 +121,8 @@ class Output(ABC):
         """Whether a driver is there."""
 
     @abstractmethod
-    def send(self, targets: Targets) -> None:
-        """Raises if the driver refuses."""
+    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
+        """Raises if the driver refuses. `hold` returns at the moment to send a streamed command."""
 
     def pause(self) -> None:
         """Forgets what was sent, since others may command the driver meanwhile."""
@@ -139,8 +140,10 @@ class TopicOutput(Output):
         # The controller itself is one subscriber, listening for other commanders.
         return bool(self._publisher.get_subscription_count() > 1)
 
-    def send(self, targets: Targets) -> None:
-        self._publisher.publish(self.type(**self._fields(targets, self.adapter)))
+    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
+        data = serialize_message(self.type(**self._fields(targets, self.adapter)))
+        hold()
+        self._publisher.publish(data)
 
 
 class GripperOutput(Output):
@@ -167,7 +170,7 @@ class GripperOutput(Output):
         self._sent, self._waited = math.inf, math.inf
         self._answer: Any = None
 
-    def send(self, targets: Targets) -> None:
+    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
         self._waited += targets.period
         if (answer := self._answer) is not None:
             if not answer.done() and self._waited < self.ANSWER_TIMEOUT:

@@ -140,8 +140,6 @@ class ControllerNode(Node):
     def _tick(self, now: float, clock: float) -> None:
         self._ticked = clock
         command = self._controller.tick(now, clock)
-        if command.active:
-            self._loop.hold()
         for output in self._outputs:
             if not command.active or (
                 output.wiring.only_grippers and not self._controller.gripping
@@ -149,7 +147,8 @@ class ControllerNode(Node):
                 output.pause()
                 continue
             try:
-                output.send(output.wiring.targets(command, 1 / self._controller.rate))
+                targets = output.wiring.targets(command, 1 / self._controller.rate)
+                output.send(targets, self._loop.hold)
             except CtpError as error:
                 self._controller.trip(Fault("driver", str(error)))
         if command.active:

@@ -20,7 +20,7 @@ BURST = 0.02
 LONGEST_SLEEP = 0.01
 # Reading and computing take a varying time. Commands go out this long after a tick is due, or half
 # a period if that is less, so that they are evenly spaced.
-HOLD = 0.001
+HOLD = 0.002
 # Below ros2_control's 50 and the kernel's interrupt threads.
 PRIORITY = 20
 
