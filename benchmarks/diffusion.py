@@ -1,11 +1,13 @@
 """One Push-T call, shipped and at the CTP paper's size, beside LeRobot's Diffusion Policy."""
 
-from benchmarks.networks import our_call_ms
+from benchmarks.networks import our_stages
 from benchmarks.peers import lerobot_call
 from benchmarks.results.store import configure
 from benchmarks.rows import Options, Row
 from ctp_ros.core.errors import CtpError
-from ctp_ros.learning.pipeline import export, train
+from ctp_ros.core.share import find_file
+from ctp_ros.learning.corpus import prepare_corpus
+from ctp_ros.learning.pipeline import export, reduce, train
 
 # Trained only long enough to give int8 a real policy to calibrate and to pass the gate with.
 LARGE = {
@@ -17,22 +19,28 @@ LARGE = {
 def run(options: Options) -> list[Row]:
     if not options.data:
         raise CtpError("This needs --data, a folder with pusht_demos.npz; see docs/results.md.")
-    folder = options.scratch / "large"
-    train(configure("pusht", **LARGE), options.data / "pusht_demos.npz", folder)
+    demos = options.data / "pusht_demos.npz"
+    folder, small = options.scratch / "large", options.scratch / "shipped_int8.onnx"
+    corpus = prepare_corpus(configure("pusht"), demos, None, options.scratch)
+    reduce(find_file("pusht", "model", "models", ".onnx"), "int8", corpus, small)
+    train(configure("pusht", **LARGE), demos, folder)
     result = export(folder, folder / "int8.onnx", precision="int8")
     peer = lerobot_call("diffusion")
     models = {
         "paper's size, fp32": (folder / "policy.onnx", ""),
         "paper's size, int8": (folder / "int8.onnx", "1,000 times"),
-        "shipped model": ("pusht", "10,000 times"),
+        "shipped model, fp32": ("pusht", ""),
+        "shipped model, int8": (small, "10,000 times"),
     }
     rows = [Row("parameters", "millions", result["parameters"] / 1e6, peer["parameters"] / 1e6)]
     for name, (model, target) in models.items():
-        ms = our_call_ms(model)
+        stages = our_stages(model)
+        ms, network = stages["total"], stages["network"]
         rows += [
             Row(
                 f"Push-T, {name}, against 100 steps", "ms", ms, peer["ms"], peer["ms"] / ms, target
             ),
             Row("the same against 16 DDIM steps", "ms", ms, peer["ddim_ms"], peer["ddim_ms"] / ms),
+            Row("without the belief, against 100", "ms", network, peer["ms"], peer["ms"] / network),
         ]
     return rows + [Row(f"int8 gate, {name}", "", value) for name, value in result["int8"].items()]

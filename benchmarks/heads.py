@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from msgspec.structs import replace
 
-from benchmarks.networks import made_up_batch, made_up_contract, our_call_ms
+from benchmarks.networks import made_up_batch, made_up_contract, our_stages
 from benchmarks.rows import Options, Row, median_ms
 from ctp_ros.core.contract import Language
 from ctp_ros.learning.backbone import Backbone, Whole
@@ -37,7 +37,7 @@ def measure(name: str, head: str, path: Path) -> dict[str, float]:
         contract = replace(contract, num_peaks=1, noise_shape=policy.representation.shape)
     whole = Whole(backbone, policy, len(contract.cameras)).eval() if backbone else policy
     export_policy(whole, contract, made_up_batch(contract), path)
-    times = {"whole call": our_call_ms(path)}
+    times = {"whole call": our_stages(path)["total"]}
     if backbone:
         inputs = graph_inputs({"state": batch["state"], "features": features}, contract)
         torch.onnx.export(policy, tuple(inputs), path, verbose=False)

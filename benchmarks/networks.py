@@ -44,10 +44,10 @@ def write_network(path: Path, contract: Contract, config: PolicyConfig) -> Path:
     return path
 
 
-def our_call_ms(model: Path | str, seconds: float = 1.5) -> float:
-    """From camera messages and joints to a chunk, at the better number of threads."""
-    sessions = (Session(model, "cpu", threads) for threads in THREADS)
-    return min(time_stages(session, seconds)["median_ms"]["total"] for session in sessions)
+def our_stages(model: Path | str) -> dict[str, float]:
+    """Milliseconds from camera messages and joints to a chunk, at the better number of threads."""
+    runs = (time_stages(Session(model, "cpu", threads), 2.0)["median_ms"] for threads in THREADS)
+    return min(runs, key=lambda stages: stages["total"])
 
 
 @torch.inference_mode()

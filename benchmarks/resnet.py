@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.networks import eager_ms, our_call_ms
+from benchmarks.networks import eager_ms, our_stages
 from benchmarks.peers import lerobot_call
 from benchmarks.results.store import configure
 from benchmarks.rows import Options, Row
@@ -57,7 +57,7 @@ def run(options: Options) -> list[Row]:
     eager = eager_ms(contract, CONFIG.policy, 3)
     rows = [Row("parameters", "millions", contract.parameters / 1e6, act["parameters"] / 1e6)]
     for precision, name in ("fp32", "policy.onnx"), ("int8", "int8.onnx"):
-        ms = our_call_ms(folder / name)
+        ms = our_stages(folder / name)["total"]
         rows += [
             Row(
                 f"ResNet-18, {precision}, against ACT",

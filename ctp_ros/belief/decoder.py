@@ -44,7 +44,8 @@ def decide(
         routes = group_routes(paths, peaks.masses, settings.min_mass, width)
     members = np.zeros((len(routes), size))
     for index, route in enumerate(routes):
-        members[index, route] = 1
+        for peak in route:
+            members[index, peak] = 1
     alive = members.sum(axis=0)
     fallback = alive / alive.sum()
     evidence = alive * peaks.masses**settings.evidence_power
@@ -62,9 +63,10 @@ def decide(
     elif previous:
         reason = _gate(carried, support, link.cost[previous.chosen][alive > 0].min(), settings)
     belief = prior * evidence if reason == "kept" else evidence
-    belief = (belief + EPSILON * alive) / (belief + EPSILON * alive).sum()
+    belief = belief + EPSILON * alive
+    belief /= belief.sum()
 
-    taken = 0 if reason == "argmax" else int(np.argmax(members @ belief))
+    taken = 0 if reason == "argmax" else int((members @ belief).argmax())
     if settings.decoder == "etbt" and settings.forks == "sample":
         options = support * (carried >= CONTINUES) if reason == "kept" else support
         options = options * (options >= settings.fork_mass * options.max())
@@ -93,7 +95,7 @@ def _link(
 ) -> _Link | None:
     """None if time ran backwards, or too little of the last chunk remains to compare."""
     old = previous.peaks
-    overlap = int(np.searchsorted(peaks.times, old.times[-1] + 1e-6))
+    overlap = int(peaks.times.searchsorted(old.times[-1] + 1e-6))
     if overlap < 2 or peaks.times[0] < old.times[0]:
         return None
     remainder = interpolate(old.times, old.trajectories, peaks.times[:overlap]) * weights
@@ -105,8 +107,8 @@ def _link(
         # Differences within a typical continuation's cost are noise and must not rank peaks.
         log_kernel = -np.log(np.maximum(cost, settings.cost_floor)) / settings.temperature
     labels = np.array(previous.behaviours)
-    live = np.ix_(labels >= 0, alive > 0)
-    correspondence = np.zeros_like(cost)
+    live = (labels >= 0).nonzero()[0][:, None], alive.nonzero()[0]
+    correspondence = np.zeros(cost.shape)
     correspondence[live] = transport(log_kernel[live], settings.normalisation)
     held = previous.belief
     if not settings.soft:

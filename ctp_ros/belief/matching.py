@@ -22,18 +22,23 @@ def route_cost(old: Floats, new: Floats) -> Floats:
     Each point of one path is compared with the nearest point of the other. The lesser of the two
     directions counts, so a path costs nothing against a longer one that it is the start of.
     """
+    same = old is new
     old, new = (paths[:, :: -(-paths.shape[1] // MAX_POINTS)] for paths in (old, new))
     count, steps, dimensions = old.shape
     origin = new[0, 0]
-    a = (old - origin).reshape(-1, dimensions)
     b = (new - origin).reshape(-1, dimensions)
-    squared = np.einsum("id,id->i", a, a)[:, None] + np.einsum("id,id->i", b, b) - 2 * a @ b.T
-    # numpy reduces fastest over an outer axis, hence the transposed copy.
-    new_to_old = squared.reshape(count, steps, -1).min(axis=1).reshape(count, len(new), -1)
-    flipped = np.ascontiguousarray(squared.T).reshape(len(new), -1, count * steps)
-    old_to_new = flipped.min(axis=1).reshape(len(new), count, steps)
-    cost = np.minimum(new_to_old.sum(axis=2) / new.shape[1], old_to_new.sum(axis=2).T / steps)
-    return np.maximum(cost, 0) / dimensions
+    a = b if same else (old - origin).reshape(-1, dimensions)
+    squared = -2 * a @ b.T
+    squared += np.einsum("id,id->i", a, a)[:, None]
+    squared += np.einsum("id,id->i", b, b)
+    forth = _mean_nearest(squared.reshape(count, steps, len(new), -1))
+    back = forth if same else _mean_nearest(squared.T.reshape(len(new), -1, count, steps).copy())
+    return np.maximum(np.minimum(forth, back.T), 0) / dimensions
+
+
+def _mean_nearest(squared: Floats) -> Floats:
+    """(K, L) from (K, points, L, points). numpy reduces fastest over a contiguous outer axis."""
+    return squared.min(axis=1).sum(axis=2) / squared.shape[3]
 
 
 def transport(log_kernel: Floats, normalisation: Literal["row", "sinkhorn"]) -> Floats:
@@ -52,7 +57,7 @@ def group_routes(paths: Floats, masses: Floats, min_mass: float, width: float) -
         Routes in order of their leading peak's mass, each with its heaviest peak first. Peaks
         under `min_mass` are in none, unless all are.
     """
-    order = np.argsort(-masses).tolist()
+    order = (-masses).argsort().tolist()
     alive = order[:1] + [peak for peak in order[1:] if masses[peak] >= min_mass]
     if len(alive) == 1:
         return [alive]

@@ -119,14 +119,13 @@ class Decision:
     def prefix(self, duration: float) -> Trajectory:
         """The fewest points to execute that cover `duration`."""
         times = self.peaks.times
-        times = times[: np.searchsorted(times, times[0] + duration - 1e-6) + 1]
+        times = times[: times.searchsorted(times[0] + duration - 1e-6) + 1]
         return Trajectory(self.peaks.names, times, self.at(times))
 
 
 def interpolate(times: Floats, values: Floats, at: Floats) -> Floats:
     """Linear interpolation of (..., N, D) `values` along N. The end values hold beyond the ends."""
-    position = np.interp(at, times, np.arange(len(times)))
+    position = np.interp(at, times, np.arange(float(len(times))))
     below = position.astype(np.intp)
-    before = values[..., below, :]
-    after = values[..., np.minimum(below + 1, len(times) - 1), :]
+    before, after = values.take(below, -2), values.take(below + 1, -2, mode="clip")
     return before + (position - below)[..., None] * (after - before)

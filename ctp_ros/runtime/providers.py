@@ -127,8 +127,8 @@ def _open(request: Request, providers: list[Any]) -> Any:
     options = ort.SessionOptions()
     # Half the cores, so that the controller and the camera drivers keep the rest.
     options.intra_op_num_threads = threads or max(1, min(8, len(os.sched_getaffinity(0)) // 2))
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    # Threads spin between the layers of a run, and sleep between runs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     if request.unoptimised:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.disable_prepacking", "1")
