@@ -22,14 +22,14 @@ def run(options: Options) -> list[Row]:
     demos = options.data / "pusht_demos.npz"
     folder, small = options.scratch / "large", options.scratch / "shipped_int8.onnx"
     corpus = prepare_corpus(configure("pusht"), demos, None, options.scratch)
-    reduce(find_file("pusht", "model", "models", ".onnx"), "int8", corpus, small)
+    gate = reduce(find_file("pusht", "model", "models", ".onnx"), "int8", corpus, small)
     train(configure("pusht", **LARGE), demos, folder)
     result = export(folder, folder / "int8.onnx", precision="int8")
     peer = lerobot_call("diffusion")
     models = {
         "paper's size, fp32": (folder / "policy.onnx", ""),
         "paper's size, int8": (folder / "int8.onnx", "1,000 times"),
-        "shipped model, fp32": ("pusht", ""),
+        "shipped model, fp32": ("pusht", "10,000 times"),
         "shipped model, int8": (small, "10,000 times"),
     }
     rows = [Row("parameters", "millions", result["parameters"] / 1e6, peer["parameters"] / 1e6)]
@@ -43,4 +43,6 @@ def run(options: Options) -> list[Row]:
             Row("the same against 16 DDIM steps", "ms", ms, peer["ddim_ms"], peer["ddim_ms"] / ms),
             Row("without the belief, against 100", "ms", network, peer["ms"], peer["ms"] / network),
         ]
-    return rows + [Row(f"int8 gate, {name}", "", value) for name, value in result["int8"].items()]
+    for model, figures in ("paper's size", result["int8"]), ("shipped model", gate):
+        rows += [Row(f"int8 gate, {model}, {name}", "", value) for name, value in figures.items()]
+    return rows

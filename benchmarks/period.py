@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import numpy as np
 from rclpy.node import Node
@@ -12,13 +13,12 @@ from sensor_msgs.msg import JointState
 from benchmarks.harness import live
 from benchmarks.rows import Options, Row
 
-# The two loops disturb each other when they wake together, and each trial has another phase.
-TRIALS, SECONDS = 5, 3
-# Absolute deadlines, and the priority that the controller takes where it may.
+TURNS, SECONDS = 5, 3
+# Absolute deadlines, and a priority above the controller's, which so cannot delay it.
 SLEEP_LOOP = """
 import contextlib, json, os, sys, time
 with contextlib.suppress(PermissionError):
-    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(20))
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(21))
 rate, seconds = map(int, sys.argv[1:])
 began, wakes = time.monotonic(), []
 for tick in range(rate * seconds):
@@ -29,26 +29,26 @@ print(json.dumps(wakes))
 
 
 def measure(options: Options, rate: int) -> Row:
-    """Both run at once. The controller's times are those at which DDS sent to the driver."""
+    """The two take turns. The controller's times are those at which DDS sent to the driver."""
+    ours, bare = [], []
     with live.Stack(options.scratch) as stack:
         launch = stack.launch(control_rate=rate, viewer=False)
         stack.wait(lambda: "Episode 1," in launch.log, "the first episode")
-        # Left in DDS's queue during a trial, so that listening adds little to the load.
-        context = stack.node.context
-        listener = Node("listener", context=context, start_parameter_services=False)
+        # Left in DDS's queue during a turn, so that listening adds little to the load.
+        listener = Node("listener", context=stack.node.context, start_parameter_services=False)
         qos = QoSProfile(history=HistoryPolicy.KEEP_ALL)
         queue = listener.create_subscription(JointState, "sim/joint_commands", lambda _: None, qos)
-        errors = []
-        for _ in range(TRIALS):
+        for _ in range(TURNS):
             loop = [sys.executable, "-c", SLEEP_LOOP, str(rate), str(SECONDS)]
-            wakes = np.array(json.loads(subprocess.check_output(loop)))
+            bare.append(np.diff(json.loads(subprocess.check_output(loop))))
+            began = time.time()
+            time.sleep(SECONDS)
             taken = iter(lambda: queue.handle.take_message(JointState, True), None)
             sent = np.array([info["source_timestamp"] * 1e-9 for _, info in taken])
-            sent = sent[(wakes[0] < sent) & (sent < wakes[-1])]
-            errors.append([np.percentile(abs(np.diff(t) - 1 / rate), 99) for t in (sent, wakes)])
+            ours.append(np.diff(sent[(began < sent) & (sent < began + SECONDS)]))
         listener.destroy_node()
-    ours, bare = (1e3 * np.median(errors, axis=0)).tolist()
-    return Row(f"period error at {rate} Hz, p99", "ms", ours, bare, bare / ours, "within 1.5 times")
+    a, b = (1e3 * np.percentile(abs(np.concatenate(each) - 1 / rate), 99) for each in (ours, bare))
+    return Row(f"period error at {rate} Hz, p99", "ms", a, b, b / a, "within 1.5 times")
 
 
 def run(options: Options) -> list[Row]:

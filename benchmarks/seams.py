@@ -51,8 +51,8 @@ def lerobots(process: subprocess.Popen) -> Executor:
     def tick(index: int, reading: JointReading, decision: Decision | None) -> Floats | None:
         message: object = None if index else "reset"
         if decision:
-            # Its interpolator arrives at a point one step after taking it, so it gets a head start.
-            delay = LATENCY * MODEL_RATE // RATE + 1
+            # Its interpolator takes a step to arrive at each point but the first: a head start.
+            delay = LATENCY * MODEL_RATE // RATE + (index > LATENCY)
             message = {"chunk": decision.at(decision.peaks.times).tolist(), "delay": delay}
         print(json.dumps(message), file=process.stdin, flush=True)
         command = json.loads(process.stdout.readline())
@@ -98,7 +98,7 @@ def run(options: Options) -> list[Row]:
     jerk, successes = measure(ours())
     return [
         *(
-            Row(f"peak jerk {name}", "rad/s^3", a, b, b / a, "half or less" * (name == MEASURES[0]))
+            Row(f"peak jerk {name}", "rad/s^3", a, b, b / a, "half or less")
             for name, a, b in zip(MEASURES, jerk, peer, strict=True)
         ),
         Row(f"successes in {EPISODES}", "", successes, peer_successes),

@@ -7,10 +7,10 @@ from pathlib import Path
 from benchmarks.results.language import TASKS
 from benchmarks.results.store import Store, Trial, configure
 from benchmarks.results.tables import table
-from ctp_ros.core.share import find_file
 from ctp_ros.evaluation.collect import collect
 from ctp_ros.learning.corpus import prepare_corpus
 from ctp_ros.learning.pipeline import reduce
+from ctp_ros.runtime.session import Session
 
 EPISODES = 50
 REDUCED = ("fp16", "int8")
@@ -36,12 +36,13 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
         if name != "pusht":
             config = configure(name, data={"held_out": 0.5})
             demos = store.dataset(f"fresh_{'_'.join(tasks)}", partial(collect_all, tasks))
-        corpus = prepare_corpus(config, demos, None, store.folder / "cache")
-        models = [find_file(name, "model", "models", ".onnx")]
+        full = Session(name, "cpu")
+        corpus = prepare_corpus(config, demos, None, store.folder / "cache", full.contract.language)
+        models = [full.path]
         for precision in REDUCED:
             models.append(store.folder / f"{name}_{precision}.onnx")
             job = partial(reduce, models[0], precision, corpus, models[-1])
-            rise, drift, changed = store.once([name, precision], job).values()
+            rise, drift, changed = store.once([full.digest, precision], job).values()
             gates.append((f"`{name}`", precision, f"{rise:+.1%}", f"{drift:.4f}", f"{changed:.1%}"))
         for task in tasks:
             runs = (store.episodes(model, Trial(task, EPISODES)) for model in models)

@@ -36,9 +36,4 @@ def summarise_model(contract: Contract) -> dict[str, Any]:
 
 
 def _language(language: Language) -> dict[str, Any]:
-    return {
-        "source": language.source,
-        "revision": language.revision,
-        "max_tokens": language.max_tokens,
-        "examples": list(language.examples),
-    }
+    return msgspec.structs.asdict(language) | {"examples": list(language.examples)}

@@ -103,7 +103,7 @@ def _select(episode: Episode, track: Trajectory, names: tuple[str, ...]) -> Traj
     for name in names:
         if name not in track.names:
             raise CtpError(f"{episode.name} has no joint '{name}'. {suggest(name, track.names)}")
-    values = track.values[:, [track.names.index(name) for name in names]]
+    values = track.values.take([track.names.index(name) for name in names], axis=1)
     if not np.isfinite(values).all():
         raise CtpError(
             f"{episode.name} has joint values that are not finite. "

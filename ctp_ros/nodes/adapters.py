@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -121,8 +122,8 @@ class Output(ABC):
         """Whether a driver is there."""
 
     @abstractmethod
-    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
-        """Raises if the driver refuses. `hold` returns at the moment to send a streamed command."""
+    def prepare(self, targets: Targets) -> Callable[[], None]:
+        """The call that sends `targets`, and raises if the driver refuses."""
 
     def pause(self) -> None:
         """Forgets what was sent, since others may command the driver meanwhile."""
@@ -140,10 +141,9 @@ class TopicOutput(Output):
         # The controller itself is one subscriber, listening for other commanders.
         return bool(self._publisher.get_subscription_count() > 1)
 
-    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
-        data = serialize_message(self.type(**self._fields(targets, self.adapter)))
-        hold()
-        self._publisher.publish(data)
+    def prepare(self, targets: Targets) -> Callable[[], None]:
+        message = self.type(**self._fields(targets, self.adapter))
+        return partial(self._publisher.publish, serialize_message(message))
 
 
 class GripperOutput(Output):
@@ -170,7 +170,10 @@ class GripperOutput(Output):
         self._sent, self._waited = math.inf, math.inf
         self._answer: Any = None
 
-    def send(self, targets: Targets, hold: Callable[[], None]) -> None:
+    def prepare(self, targets: Targets) -> Callable[[], None]:
+        return partial(self._send, targets)
+
+    def _send(self, targets: Targets) -> None:
         self._waited += targets.period
         if (answer := self._answer) is not None:
             if not answer.done() and self._waited < self.ANSWER_TIMEOUT:
@@ -208,12 +211,13 @@ def wire_up(robot: Robot, names: tuple[str, ...]) -> dict[Adapter, Wiring]:
 
 
 def create_outputs(node: Node, robot: Robot, names: tuple[str, ...]) -> list[Output]:
-    """An output for each driver, for commands whose joints are `names`."""
+    """An output for each driver, for commands of the joints `names`. Actions, being slow, last."""
+    wirings = sorted(wire_up(robot, names).items(), key=lambda item: item[0].type in ACTIONS)
     return [
         GripperOutput(node, adapter, wiring)
         if adapter.type in ACTIONS
         else TopicOutput(node, adapter, wiring)
-        for adapter, wiring in wire_up(robot, names).items()
+        for adapter, wiring in wirings
     ]
 
 

@@ -140,20 +140,22 @@ class ControllerNode(Node):
     def _tick(self, now: float, clock: float) -> None:
         self._ticked = clock
         command = self._controller.tick(now, clock)
+        sends, period = [], 1 / self._controller.rate
         for output in self._outputs:
-            if not command.active or (
-                output.wiring.only_grippers and not self._controller.gripping
-            ):
+            if command.active and (self._controller.gripping or not output.wiring.only_grippers):
+                sends.append(output.prepare(output.wiring.targets(command, period)))
+            else:
                 output.pause()
-                continue
+        if not command.active:
+            return
+        self._loop.hold()
+        for send in sends:
             try:
-                targets = output.wiring.targets(command, 1 / self._controller.rate)
-                output.send(targets, self._loop.hold)
+                send()
             except CtpError as error:
                 self._controller.trip(Fault("driver", str(error)))
-        if command.active:
-            self._commands.publish(protocol.command_to_message(command))
-            self._commanded = now
+        self._commands.publish(protocol.command_to_message(command))
+        self._commanded = now
 
     def _status(self) -> Status:
         status = self._controller.status(*self._now())

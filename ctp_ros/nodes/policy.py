@@ -194,7 +194,7 @@ class PolicyNode(LifecycleNode):
             publish=self._outputs.plan,
         )
         cameras = [camera.name for camera in session.contract.cameras]
-        callbacks = planner.add_joints, planner.add_frames, planner.restart
+        callbacks = planner.add_joints, planner.add_frames, planner.restart, planner.give_way
         self._active = Sensors(self, robot, cameras, *callbacks), planner
         self._activated, self._stuck = time.monotonic(), ""
         self.get_logger().info(f"Planning at {planner.replan_rate:g} Hz.")

@@ -18,8 +18,8 @@ from ctp_ros.runtime.agent import Agent
 from ctp_ros.runtime.session import Session
 from ctp_ros.runtime.timing import Pacer, prefix_duration
 
-# The caller's thread stands aside this long for a plan, since both need the interpreter's lock.
-RIGHT_OF_WAY = 0.003
+# The longest that `give_way` waits, in seconds and in replan periods.
+GIVE_WAY, GIVE_WAY_SHARE = 0.003, 0.25
 
 
 class Planner:
@@ -62,7 +62,7 @@ class Planner:
         self._pacer = Pacer(replan_rate)
         self._waiting: deque[FrameSet] = deque(maxlen=4 * QUEUE_FRAMES)
         self._newest: FrameSet | None = None
-        self._due = self._closed = self._failing = False
+        self._due = self._woken = self._closed = self._failing = False
         self._fresh = True
         self._sequence, self._last_stamp = 0, -math.inf
         self._lock, self._idle = threading.Condition(), threading.Event()
@@ -76,12 +76,18 @@ class Planner:
                 stamp = min(self.joint_stamps().values())
                 if stamp > (self._newest.stamp if self._newest else -math.inf):
                     self._waiting.append(FrameSet(stamp, {}))
-        self._promote()
+            self._promote()
 
     def add_frames(self, frames: FrameSet) -> None:
         with self._lock:
             self._waiting.append(frames)
-        self._promote()
+            self._promote()
+
+    def give_way(self) -> None:
+        """Waits a moment for a plan that is just due, since both threads need the interpreter."""
+        if self._woken:
+            self._woken = False
+            self._idle.wait(min(GIVE_WAY, GIVE_WAY_SHARE / self.replan_rate))
 
     def joint_stamps(self) -> dict[str, float]:
         return self._observer.joints.newest()
@@ -119,16 +125,12 @@ class Planner:
 
     def _promote(self) -> None:
         """A set of frames becomes an observation only once the joints have passed its stamp."""
-        with self._lock:
-            while self._waiting and self._observer.ready(self._waiting[0].stamp):
-                self._newest, self.observed = self._waiting.popleft(), time.monotonic()
-                self._due |= self._pacer.due(self._newest.stamp)
-            begins = self._due and self._idle.is_set()
-            if begins:
+        while self._waiting and self._observer.ready(self._waiting[0].stamp):
+            self._newest, self.observed = self._waiting.popleft(), time.monotonic()
+            if self._pacer.due(self._newest.stamp):
+                self._due = self._woken = True
                 self._idle.clear()
                 self._lock.notify()
-        if begins:
-            self._idle.wait(RIGHT_OF_WAY)
 
     def _work(self) -> None:
         while True:

@@ -19,7 +19,7 @@ REFUSED = 2
 # SIGHUP comes when a terminal closes or ssh drops.
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
-_KEPT_BYTES = {-1: 64 << 20, -3: 16 << 20}
+_KEPT_BYTES = {-1: 128 << 20, -3: 32 << 20}
 
 
 def keep_freed_memory() -> None:

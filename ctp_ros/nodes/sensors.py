@@ -95,6 +95,7 @@ class Sensors:
     Args:
         cameras: The robot's cameras to subscribe to.
         on_jump: Called before a message whose stamp has jumped, as when a bag loops.
+        on_read: Called once no message is left waiting.
 
     Attributes:
         cameras, joints: A `Stream` for each camera name, and for each joint topic.
@@ -108,9 +109,11 @@ class Sensors:
         on_joints: Callable[[JointReading], None],
         on_frames: Callable[[FrameSet], None],
         on_jump: Callable[[], None] = lambda: None,
+        on_read: Callable[[], None] = lambda: None,
     ) -> None:
         self._node, self._robot, self._map = node, robot, JointMap(robot)
         self._on_joints, self._on_frames, self._on_jump = on_joints, on_frames, on_jump
+        self._on_read = on_read
         self.cameras: dict[str, Stream] = {}
         self.joints: dict[str, Stream] = {}
         self._subscriptions: dict[Any, Callable] = {}
@@ -130,19 +133,25 @@ class Sensors:
     def _subscribe(self, kind: type, topic: str, take: Callable, qos: QoSProfile) -> Stream:
         def take_all(message: Any) -> None:
             take(message)
-            self._take_waiting()
+            for _ in range(CAMERA_QOS.depth):
+                if not self._take_waiting():
+                    self._on_read()
+                    break
 
         subscription = self._node.create_subscription(kind, topic, take_all, qos)
         self._subscriptions[subscription] = take
         return Stream(subscription.topic_name)
 
-    def _take_waiting(self) -> None:
-        """Reads one message from each topic that has one, at far less than the executor's cost."""
+    def _take_waiting(self) -> bool:
+        """Reads a message from each topic, far faster than the executor. Says if there was any."""
+        found = False
         for subscription, take in self._subscriptions.items():
             with subscription.handle:
                 taken = subscription.handle.take_message(subscription.msg_type, False)
             if taken:
                 take(taken[0])
+                found = True
+        return found
 
     def _restart_matching(self) -> None:
         """After a jump back, a synchroniser's full queues would discard every new frame."""

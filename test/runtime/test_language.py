@@ -77,7 +77,8 @@ def test_once_fetched_a_model_needs_neither_the_network_nor_pytorch(model):
         "def watch(name, _): assert not name.startswith(('socket.con', 'socket.getaddr'))\n"
         "sys.addaudithook(watch)\n"
         "from ctp_ros.runtime.session import Session\n"
-        "assert Session(sys.argv[1]).encode('Go.').shape == (48, 384) and 'torch' not in sys.modules"
+        "assert Session(sys.argv[1]).encode('Go.').shape == (48, 384)\n"
+        "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, model], check=True, env=os.environ)
 
