@@ -6,8 +6,8 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.results.store import Store, Trial, configure
-from benchmarks.results.tables import successes, table
-from benchmarks.results.two_plates import demonstrations, plates
+from benchmarks.results.tables import column, mean, successes, table
+from benchmarks.results.two_plates import NOISY, demonstrations, plates
 from ctp_ros.core.robot import load_robot
 from ctp_ros.core.types import Trajectory
 from ctp_ros.data.episode_writer import write_episode
@@ -45,11 +45,14 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
 
     def row(name: str, model: Path | str) -> tuple[str, ...]:
         episodes = store.episodes(model, Trial("two_plates", EPISODES, control_rate=50))
+        noisy = store.episodes(model, replace(NOISY, control_rate=50))
         return (
             name,
             f"{read_contract(model).parameters / 1e6:.2f}M",
             successes(episodes),
             plates(episodes),
+            successes(noisy),
+            mean(column([noisy], "switches"), ".2f"),
         )
 
     demos = demonstrations(store)
@@ -63,5 +66,5 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
         "CTP over CAT, 10, 25 and 50 Hz demonstrations": on_mixed,
         "Flow over the same CAT and data, 10 steps": store.model("cat_flow", flow, mixed),
     }
-    header = ("Policy", "Parameters", "Success", "Left / right")
+    header = ("Policy", "Parameters", "Success", "Left / right", "With noise", "Its switches")
     yield "cat-policies", table(header, (row(*item) for item in models.items()))
