@@ -12,7 +12,7 @@ policy:
   dropout: 0.1
   sigma: [0.03, 1.0]
 training:
-  steps: 8000
+  steps: 12000
   batch_size: 64
   state_noise: 0.05
   history_noise: 0.02

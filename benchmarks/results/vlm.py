@@ -7,9 +7,8 @@ from benchmarks.results.store import Store, Trial, configure
 from benchmarks.results.tables import successes, table
 from benchmarks.results.two_plates import FIRST_SCENE, plates
 from ctp_ros.evaluation.collect import collect
-from ctp_ros.runtime.session import read_contract
 
-DEMONSTRATIONS, CAMERA_RATE, EPISODES = 600, 2, 30
+DEMONSTRATIONS, CAMERA_RATE, EPISODES = 1200, 2, 20
 
 
 def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
@@ -18,6 +17,8 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
         lambda out: collect("two_plates", DEMONSTRATIONS, out, FIRST_SCENE, CAMERA_RATE),
     )
     model = store.model("vlm", configure("two_plates_vlm"), demos)
-    episodes = store.episodes(model, Trial("two_plates", EPISODES))
-    row = (f"{read_contract(model).parameters / 1e6:.0f}M", successes(episodes), plates(episodes))
-    yield "vlm", table(("Parameters", "Success", "Left / right"), [row])
+    rows = []
+    for said in (f"Put the cube on {which} plate." for which in ("a", "the left", "the right")):
+        episodes = store.episodes(model, Trial("two_plates", EPISODES, instructions=(said,)))
+        rows.append((said, successes(episodes), plates(episodes)))
+    yield "vlm", table(("Instruction", "On a plate", "Left / right"), rows)

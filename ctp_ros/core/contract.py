@@ -67,12 +67,12 @@ class CameraInput(Settings, frozen=True):
 
 
 class Language(Settings, frozen=True):
-    """How an instruction becomes the graph's input, which is padded with zeros to `max_tokens`.
+    """How an instruction becomes the graph's input, which is padded to `max_tokens`.
 
     Attributes:
         source: The Hugging Face model or the folder that holds the pretrained files.
         embedded: Whether the input is a float16 embedding of `width` for each token, or else the
-            int64 tokens themselves.
+            int64 tokens themselves. Embeddings are padded with the last, and tokens with zeros.
         revision, digest: The source's commit, and the SHA-256 of the files used.
         examples: Some instructions of the training data.
     """

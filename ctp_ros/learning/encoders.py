@@ -11,13 +11,15 @@ from ctp_ros.core.errors import CtpError
 KEYPOINTS = 32
 POOLED = 96
 MAX_CELLS = 64
+# Added to a sentence's features in training, so that only clear differences of wording count.
+WORDING_NOISE = 0.3
 
 
 class SentenceReader(nn.Module):
     """Gives each feature's strongest response to any of a sentence's (B, L, F) embedded tokens.
 
     The tokens' mean, which is the usual sentence embedding, hardly tells "left" from "right", and
-    the less so the longer the sentence is. With no bias, padding gives no response.
+    the less so the longer the sentence is. Padding repeats a token, and so changes nothing.
     """
 
     size = 32
@@ -27,8 +29,8 @@ class SentenceReader(nn.Module):
         self.project, self._gain = nn.Linear(inputs, self.size, bias=False), inputs**0.5
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        vectors: Tensor = self._gain * self.project(embeddings.float()).amax(1).relu()
-        return vectors
+        vectors: Tensor = self._gain * self.project(embeddings.float()).amax(1)
+        return vectors + WORDING_NOISE * torch.randn_like(vectors) if self.training else vectors
 
 
 class ImageEncoder(nn.Module):

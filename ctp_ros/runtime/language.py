@@ -70,7 +70,7 @@ class TextEncoder:
             )
         vectors = self._network.run(None, {n: known[n] for n in names})[0][0]
         units = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
-        return np.pad(units, (padding, (0, 0)))
+        return np.pad(units, (padding, (0, 0)), "edge")
 
     def _tokens(self, text: str) -> list[int]:
         most, examples = self.language.max_tokens, self.language.examples

@@ -30,8 +30,8 @@ def session(model):
 def test_embeddings_are_unit_vectors_that_follow_meaning_and_not_spacing(session):
     texts = ("Put the mug away.", " put the\tmug  away.\n", "Tidy up the cup.", "Open the window.")
     mug, spaced, cup, window = (session.encode(text).astype(float) for text in texts)
-    # Five tokens, between the two that mark the ends.
-    assert np.linalg.norm(mug, axis=1) == pytest.approx([1] * 7 + [0] * 41, abs=1e-3)
+    assert np.linalg.norm(mug, axis=1) == pytest.approx([1] * 48, abs=1e-3)
+    assert len(np.unique(mug, axis=0)) == 7  # Five tokens, between the two that mark the ends.
     assert np.array_equal(mug, spaced)
     assert (mug @ cup.T)[3].max() > (mug @ window.T)[3].max() + 0.1
 
