@@ -10,7 +10,7 @@ from benchmarks.results.wordings import UNSEEN
 
 TASKS = ("two_plates", "bottle", "pen", "handover")
 EPISODES = 100
-WORDINGS = {"As in training": ("Put the cube on the SIDE plate.",), "Ten unseen ones": UNSEEN}
+WORDINGS = {"As in training": ("Put the cube on the SIDE plate.",), "Twenty unseen ones": UNSEEN}
 
 
 def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
