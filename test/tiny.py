@@ -88,7 +88,9 @@ def write_model(path, joints=SIM_JOINTS, cameras=("top",), speed=0.1, **changes)
         encode = TextEncoder(contract.language).encode
         right, left = (np.float32(encode(text)) for text in ("Go right.", "Go left."))
         words = (np.arange(len(right)) < 5)[:, None]
-        constants["by_word"] = np.float32(np.outer(10 * (right - left) * words, np.arange(peaks) == 1))
+        constants["by_word"] = np.float32(
+            np.outer(10 * (right - left) * words, np.arange(peaks) == 1)
+        )
         nodes += [
             node("Cast", ["instruction"], ["words"], to=TensorProto.FLOAT),
             node("Flatten", ["words"], ["sentence"]),
