@@ -10,26 +10,31 @@ from benchmarks.harness import live
 from benchmarks.rows import Options, Row
 from ctp_ros.nodes import protocol
 
-TRIALS = 3
+TRIALS = 5
 
 
 def run(options: Options) -> list[Row]:
-    """Ready is the first chunk, with the shipped model, on a simulator that is already running."""
+    """Ready is when the controller would accept a start, with the shipped model and the simulator.
+
+    This process has no DDS profile, so its own discovery of a new node can take 3 s longer.
+    """
     seconds, megabytes = [], []
     with live.Stack(options.scratch) as stack:
-        chunks = stack.listen(protocol.CHUNK, JointTrajectory, lambda _: time.monotonic())
+        chunks = stack.listen(protocol.CHUNK, JointTrajectory)
         stack.run("sim_node")
-        stack.wait(lambda: stack.node.count_publishers("sim/joint_states"), "the simulator")
+        stack.run("controller_node")
+        stack.wait(lambda: stack.status and "joints" in stack.status.ages, "the simulator")
         time.sleep(1)
         for _ in range(TRIALS):
-            chunks.clear()
+            stack.wait(lambda: stack.status.notice, "the controller to miss the policy")
             began = time.monotonic()
             policy = stack.run("policy_node", model="two_plates", provider="cpu")
+            stack.wait(lambda: not stack.status.notice, "the controller to be ready")
+            seconds.append(time.monotonic() - began)
             stack.more(chunks, 30)
-            seconds.append(chunks[0] - began)
             megabytes.append(psutil.Process(policy.pid).memory_info().rss / 1e6)
             policy.interrupt()
     return [
-        Row("policy_node, start to first chunk", "s", median(seconds), target="under 3 s"),
+        Row("policy_node, start to ready", "s", median(seconds), target="under 3 s"),
         Row("policy_node, resident memory", "MB", max(megabytes), target="under 400 MB"),
     ]
