@@ -1,4 +1,4 @@
-"""The shipped models in fp16 and int8: the accuracy gate, and success in closed loop."""
+"""The shipped models in fp16, int8 and int4: the accuracy gate, and success in closed loop."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from ctp_ros.learning.pipeline import reduce
 from ctp_ros.runtime.session import Session
 
 EPISODES = 50
-REDUCED = ("fp16", "int8")
+REDUCED = ("fp16", "int8", "int4")
 MODELS = {
     "pusht": ["pusht"],
     "two_plates": ["two_plates"],

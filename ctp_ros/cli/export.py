@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--precision",
         choices=get_args(Precision),
         default="fp32",
-        help="fp16 for a GPU, int8 for a CPU; either must pass a check on held-out episodes",
+        help="fp16 for a GPU, int8 or int4 for a CPU; each must pass a check on held-out episodes",
     )
     add_json_option(parser)
 

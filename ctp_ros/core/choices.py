@@ -5,4 +5,4 @@ from typing import Literal
 Decoder = Literal["etbt", "etbt-paper", "argmax"]
 Forks = Literal["sample", "likeliest"]
 Provider = Literal["auto", "tensorrt", "cuda", "cpu"]
-Precision = Literal["fp32", "fp16", "int8"]
+Precision = Literal["fp32", "fp16", "int8", "int4"]

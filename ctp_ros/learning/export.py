@@ -57,7 +57,8 @@ def export_reduced(
         inputs = (graph_inputs(row, contract, index) for index, row in enumerate(rows))
         names = contract.input_shapes()
         feeds = ({n: x.numpy() for n, x in zip(names, each, strict=True)} for each in inputs)
-        judged = model = reduction.to_int8(model, feeds)
+        convert = reduction.to_int8 if precision == "int8" else reduction.to_int4
+        judged = model = convert(model, feeds)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         partial = _save(judged, contract, Path(folder) / path.name)
         figures = check_accuracy(Session(partial, "cpu"), full, held_out)

@@ -1,4 +1,4 @@
-"""Rewrites an exported graph's large layers in fp16 or in int8.
+"""Rewrites an exported graph's large layers in fp16, int8 or int4.
 
 The layers that read the joints and those that write the actions stay in fp32: a joint's last bits
 matter there, and they cost little.
@@ -14,6 +14,8 @@ from typing import Any
 import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from ctp_ros.learning.four_bits import to_four_bits
 
 # Nodes are named after the module that made them.
 _CONVOLUTIONAL = re.compile(r"encoders\.\d+\.backbone\b")
@@ -76,7 +78,9 @@ def imitate_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def to_int8(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) -> onnx.ModelProto:
     """Takes each activation's range from the graph's runs on the `calibration` inputs."""
-    feeds = iter(calibration)
+    feeds, names = iter(calibration), [node.name for node in large_layers(model)]
+    if not names:  # onnxruntime would take that to mean every node.
+        return model
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> Mapping[str, Any] | None:
@@ -90,7 +94,7 @@ def to_int8(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) ->
                 model,
                 path,
                 Reader(),
-                nodes_to_quantize=[node.name for node in large_layers(model)],
+                nodes_to_quantize=names,
                 per_channel=True,
                 # Eight-bit weights would overflow on an x86 without VNNI, and only there.
                 reduce_range=True,
@@ -101,3 +105,10 @@ def to_int8(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) ->
             return onnx.load(path)
     finally:
         logging.disable(logging.NOTSET)
+
+
+def to_int4(model: onnx.ModelProto, calibration: Iterable[Mapping[str, Any]]) -> onnx.ModelProto:
+    """Four-bit weights outside the image encoders, which go to int8."""
+    layers = large_layers(model)
+    to_four_bits(model, {node.name for node in layers if not _CONVOLUTIONAL.search(node.name)})
+    return to_int8(model, calibration)

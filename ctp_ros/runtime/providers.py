@@ -92,8 +92,10 @@ def gpu_providers(request: Request, provider: str, capture: bool) -> list[Any]:
 
 
 def _start_on_gpu(request: Request, provider: str, start: Callable[[Any, str], None]) -> str:
-    if request.precision == "int8":
-        raise CtpError("an int8 model is for the CPU. For a GPU, export it in fp16 or fp32.")
+    if request.precision in ("int8", "int4"):
+        raise CtpError(
+            f"an {request.precision} model is for the CPU. For a GPU, export it in fp16 or fp32."
+        )
     if _NAMES[provider] not in ort.get_available_providers():
         raise CtpError(
             "this onnxruntime has no GPU support. For a GPU, uninstall it and install "

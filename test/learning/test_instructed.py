@@ -15,9 +15,10 @@ from ctp_ros.core.robot import load_robot
 from ctp_ros.core.types import Observation, Trajectory
 from ctp_ros.data.episode import Episode, Video
 from ctp_ros.data.episode_writer import write_episode
-from ctp_ros.learning import pipeline
+from ctp_ros.learning import gate, pipeline
 from ctp_ros.learning.backbone import Backbone, pin_weights
 from ctp_ros.learning.config import BackboneConfig, Config
+from ctp_ros.learning.corpus import prepare_corpus
 from ctp_ros.runtime.session import Session
 
 WAYS = {"Turn to the left.": 1, "Turn to the right.": -1}
@@ -102,7 +103,9 @@ def test_the_backbone_gives_the_librarys_own_features(smol):
 
 
 @pytest.mark.parametrize("head", ["ctp", "flow"])
-def test_an_expert_on_cached_features_obeys_when_exported_whole(turns, smol, tmp_path, head):
+def test_an_expert_on_cached_features_obeys_when_exported_whole(
+    turns, smol, tmp_path, head, monkeypatch
+):
     backbone = {"name": smol, "image_size": 32, "layers": 1}
     config = configure(150, ["top"], backbone=backbone, head=head, max_tokens=8, flow_steps=2)
     pipeline.train(config, turns, tmp_path)
@@ -111,6 +114,12 @@ def test_an_expert_on_cached_features_obeys_when_exported_whole(turns, smol, tmp
     assert not obstacles_to_capture(session.path, tmp_path)
     with pytest.raises(CtpError, match="longer than this model's 8 tokens"):
         session.encode("turn " * 9)
+    corpus = prepare_corpus(config, turns, None, tmp_path / "cache", session.contract.language)
+    monkeypatch.setattr(gate, "BOUNDS", {})  # On so easy a task, any rounding multiplies the error.
+    for precision in ("int8", "int4"):
+        pipeline.reduce(session.path, precision, corpus, tmp_path / "small.onnx")
+        small = Session(tmp_path / "small.onnx")
+        assert [turned(small, text) for text in WAYS] == pytest.approx([0.3, -0.3], abs=0.15)
 
 
 def test_other_weights_than_a_runs_own_are_refused(smol):

@@ -92,6 +92,9 @@ def test_reduced_precision_is_written_only_if_it_passes_the_gate(demos, tmp_path
         shapes = [tuple(t.dims) for t in onnx.load(path).graph.initializer if t.data_type == kind]
         assert {(48, 24, 3, 3), (32, 32)} <= set(shapes)
         assert Session(path).contract.precision == precision
+    export_reduced(full, "int4", samples, samples, tmp_path / "policy_int4.onnx")
+    kinds = {node.op_type for node in onnx.load(tmp_path / "policy_int4.onnx").graph.node}
+    assert {"MatMulNBits", "QuantizeLinear"} <= kinds
     dark = {name: 0 * each if "image" in name else each for name, each in samples.items()}
     monkeypatch.setitem(gate.BOUNDS, "drift", 0.01)
     with pytest.raises(CtpError, match="drift is"):

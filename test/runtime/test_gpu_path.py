@@ -69,8 +69,9 @@ def test_device_buffers_are_refreshed_and_run_on_one_thread_for_all_callers(tmp_
     assert poses == [1, 2] and len(threads) == 1
 
 
-def test_int8_stays_on_the_cpu(tmp_path):
-    model = write_model(tmp_path / "policy.onnx", precision="int8")
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+def test_integer_models_stay_on_the_cpu(tmp_path, precision):
+    model = write_model(tmp_path / "policy.onnx", precision=precision)
     assert Session(model, "auto").provider == "cpu"
     with pytest.raises(CtpError, match="export it in fp16"):
         Session(model, "cuda")
