@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.results.language import TASKS
 from benchmarks.results.store import Store, Trial, configure
 from benchmarks.results.tables import table
+from ctp_ros.core.errors import CtpError
 from ctp_ros.evaluation.collect import collect
 from ctp_ros.learning.corpus import prepare_corpus
 from ctp_ros.learning.pipeline import reduce
@@ -29,6 +30,13 @@ def collect_all(tasks: Sequence[str], out: Path) -> None:
         collect(task, DEMONSTRATIONS, out / task, FIRST_SCENE, 10)
 
 
+def score(store: Store, model: Path | None, task: str) -> str:
+    if model is None:
+        return "refused"
+    episodes = store.episodes(model, Trial(task, EPISODES))
+    return f"{sum(episode['score'] for episode in episodes) / EPISODES:.3f}"
+
+
 def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
     gates, scores = [], []
     for name, tasks in MODELS.items():
@@ -38,15 +46,17 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
             demos = store.dataset(f"fresh_{'_'.join(tasks)}", partial(collect_all, tasks))
         full = Session(name, "cpu")
         corpus = prepare_corpus(config, demos, None, store.folder / "cache", full.contract.language)
-        models = [full.path]
+        models: list[Path | None] = [full.path]
         for precision in REDUCED:
-            models.append(store.folder / f"{name}_{precision}.onnx")
-            job = partial(reduce, models[0], precision, corpus, models[-1])
-            rise, drift, changed = store.once([full.digest, precision], job).values()
-            gates.append((f"`{name}`", precision, f"{rise:+.1%}", f"{drift:.4f}", f"{changed:.1%}"))
+            out = store.folder / f"{name}_{precision}.onnx"
+            try:
+                rise, drift, changed = reduce(full.path, precision, corpus, out).values()
+                cells = f"{rise:+.1%}", f"{drift:.4f}", f"{changed:.1%}"
+            except CtpError:
+                out, cells = None, ("refused", "", "")
+            models.append(out)
+            gates.append((f"`{name}`", precision, *cells))
         for task in tasks:
-            runs = (store.episodes(model, Trial(task, EPISODES)) for model in models)
-            means = (sum(episode["score"] for episode in run) / EPISODES for run in runs)
-            scores.append((f"`{name}`", f"`{task}`", *(f"{mean:.3f}" for mean in means)))
+            scores.append((f"`{name}`", f"`{task}`", *(score(store, m, task) for m in models)))
     yield "precision-gate", table(("Model", "Precision", "Error", "Drift", "Choices"), gates)
     yield "precision-scores", table(("Model", "Task", "fp32", *REDUCED), scores)

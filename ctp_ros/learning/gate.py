@@ -6,7 +6,7 @@ from ctp_ros.core.errors import CtpError
 from ctp_ros.learning.batches import Batch, observations, row_draw
 from ctp_ros.runtime.session import Session
 
-BOUNDS = {"error_increase": 0.05, "drift": 0.05, "changed_choices": 0.01}
+BOUNDS = {"error_increase": 0.02, "drift": 0.05, "changed_choices": 0.01}
 # Choosing a peak that fp32 finds nearly as likely as its own favourite is no change.
 TIE = 0.8
 
