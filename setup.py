@@ -32,7 +32,8 @@ setup(
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "ruckig>=0.14",
-        "tokenizers>=0.21",
+        # 1.0 has another API, and transformers refuses it, so training would use another version.
+        "tokenizers>=0.21,<1",
         "tqdm>=4.60",
         "zstandard>=0.22",
     ],
