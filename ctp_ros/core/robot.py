@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import field, structs
 
 from ctp_ros.core.errors import CtpError, suggest
-from ctp_ros.core.robot_checks import check_joint, check_robot
+from ctp_ros.core.robot_checks import UNSCALED, check_joint, check_robot
 from ctp_ros.core.settings import Count, Finite, NonNegative, Positive, Settings, load_settings
 from ctp_ros.core.share import find_file
 from ctp_ros.core.urdf import UrdfJoint, locate, read_joints, read_urdf
@@ -21,7 +21,7 @@ class Wire(Settings, frozen=True):
     """
 
     name: str | None = None
-    range: tuple[Finite, Finite] = (0.0, 1.0)
+    range: tuple[Finite, Finite] = UNSCALED
 
 
 class Limits(Settings, frozen=True):

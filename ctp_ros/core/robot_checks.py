@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from ctp_ros.core.errors import CtpError
 
 if TYPE_CHECKING:
-    from ctp_ros.core.robot import Group, Robot
+    from ctp_ros.core.robot import Group, Joint, Robot
 
 # A position beyond these cannot be in the unit: a little over two turns, or ten metres.
 PLAUSIBLE = {"rad": 13.0, "m": 10.0, "fraction": 1.5}
+# The range of a wire that gives none. One written as [0, 1] is equal, but another object.
+UNSCALED = (0.0, 1.0)
 _PLAUSIBLE_RADIANS = {"velocity": 25.0, "tracking": 3.2}
 _GRIPPER_ADAPTERS = ("gripper_command", "parallel_gripper_command")
 _TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
@@ -30,6 +32,7 @@ def check_robot(robot: Robot) -> None:
             _claim(owners, f"the joint '{joint_name}'", name)
             wire = joint.state.name or joint_name
             _claim(owners, f"'{wire}' on {group.state_topic}", joint_name)
+            _check_ranges_given(joint_name, joint, group)
         if group.tip and not robot.urdf:
             raise CtpError(f"The group '{name}' has a tip, which needs a 'urdf'. Add one.")
     for name in robot.joints:
@@ -66,6 +69,18 @@ def check_joint(robot: Robot, name: str) -> None:
             raise CtpError(
                 f"'{name}' has a {key} limit of {value:g}, which looks like {guess}. "
                 f"Give it in {joint.unit}."
+            )
+
+
+def _check_ranges_given(name: str, joint: Joint, group: Group) -> None:
+    """Where the state is rescaled, another topic could be in either unit."""
+    others = {"command": joint.command, "action": joint.action if group.action_topic else None}
+    for key, wire in others.items():
+        if wire and wire.range is UNSCALED and joint.state.range != UNSCALED:
+            raise CtpError(
+                f"'{name}' has a state.range but no {key}.range. Give one: "
+                f"{list(joint.state.range)} if that topic's values are like the state's, "
+                f"or [0, 1] if they are already in {joint.unit}."
             )
 
 

@@ -40,6 +40,8 @@ def test_a_joint_overrides_its_groups_limits_and_is_commanded_as_it_is_read(tmp_
     assert (robot.limits("lift").velocity, robot.limits("lift").jerk) == (0.5, 200)
     wire = robot.joints["grip"].command_wire("grip")
     assert (wire.name, wire.range) == ("knuckle", (0.8, 0))
+    plain = load(tmp_path, FILE.replace("[0.8, 0]}", "[0.8, 0]}, command: {range: [0, 1]}"))
+    assert plain.joints["grip"].command_wire("grip").range == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,8 @@ def test_a_joint_overrides_its_groups_limits_and_is_commanded_as_it_is_read(tmp_
         ("velocity: 2", "velocity: 90", "degrees"),
         ("[-3, 3]", "[3, -3]", "lower one first"),
         ("[0.8, 0]", "[0.8, 0.8]", "equal ends"),
+        ("[0.8, 0]}", "[0.8, 0]}, command: {name: motor}", "no command.range"),
+        ("    kind: gripper\n", "    kind: gripper\n    action_topic: leader\n", "no action.range"),
         ("    kind: gripper\n", "", "kind: gripper"),
         (", max_effort: 5", "", "max_effort"),
         ("{grip:", "{thumb: {}, grip:", "one joint"),
