@@ -186,7 +186,7 @@ class Controller:
         if self.state == "running":
             mover.follow(self._chunk, time, period, self.speed)
         elif self.state == "homing":
-            if mover.approach(self._home, period, self._safety.home_velocity):
+            if mover.approach(self._home, period, self._safety.home_velocity, self.speed):
                 self.stop()
         elif self.active:
             stale = self._joints.check(now, clock) is not None

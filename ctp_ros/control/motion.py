@@ -75,10 +75,10 @@ class Mover:
             self._limiter.step(np.minimum(np.maximum(wanted, -top), top), step, self._guard)
         return None
 
-    def approach(self, pose: Floats, period: float, velocity: float) -> bool:
+    def approach(self, pose: Floats, period: float, velocity: float, speed: float) -> bool:
         """Advances on a straight line to `pose`, and says whether it is there."""
         self._clear()
-        top = np.minimum(velocity * self._limits.scale, self._limits.velocity)
+        top = np.minimum(velocity * self._limits.scale, self._limits.velocity * speed)
         count, step = _divide(period)
         for _ in range(count):
             gap = pose - self.positions

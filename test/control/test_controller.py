@@ -240,6 +240,14 @@ def test_refuses_a_strange_pose_and_moves_slowly_to_the_start():
     rig.start()
 
 
+def test_a_low_speed_caps_the_move_to_the_start_too():
+    rig = Rig(speed=0.05)
+    rig.measured += 0.6 * WAISTS
+    rig.run(0.1).controller.home(*rig.now)
+    fastest = np.abs(np.diff(rig.run(1).positions[:, 0])).max() * 100
+    assert fastest == pytest.approx(0.05 * rig.limits.velocity[0]) and fastest < 0.3
+
+
 def test_a_driver_in_degrees_is_caught_before_any_motion():
     rig = Rig()
     rig.measured = np.degrees(REST)
