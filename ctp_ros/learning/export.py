@@ -49,7 +49,8 @@ def export_reduced(
     full = Session(source, "cpu")
     from ctp_ros.learning import reduction  # After onnxruntime's telemetry is turned off.
 
-    model, contract = onnx.load(source), replace(full.contract, precision=precision)
+    model = reduction.fold_transposes(onnx.load(source))
+    contract = replace(full.contract, precision=precision)
     if precision == "fp16":
         judged, model = reduction.imitate_fp16(model), reduction.to_fp16(model)
     else:

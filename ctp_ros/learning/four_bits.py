@@ -20,19 +20,18 @@ _DOMAIN = "com.microsoft"
 
 
 def to_four_bits(model: onnx.ModelProto, names: Collection[str]) -> None:
-    """Rewrites the named nodes, each a MatMul or a Gemm with weights, in place."""
+    """Rewrites the named nodes, each the MatMul or Gemm of a linear layer, in place."""
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    turned = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Transpose"}
     shapes: dict[str, tuple[int, ...]] = {}
     for node in (node for node in graph.node if node.name in names):
         source, weights, *bias = node.input
         # A flow head uses each layer once a step.
         parts = [f"{weights}/{part}" for part in ("codes", "scales", "zeros")]
         if weights not in shapes:
-            rows = numpy_helper.to_array(stored[turned.get(weights, weights)])
+            rows = numpy_helper.to_array(stored[weights])
             transposed = any(each.name == "transB" and each.i for each in node.attribute)
-            rows = rows if transposed != (weights in turned) else rows.T
+            rows = rows if transposed else rows.T
             graph.initializer.extend(map(numpy_helper.from_array, _quantise(rows), parts))
             shapes[weights] = rows.shape
         settings = {**_SETTINGS, "N": shapes[weights][0], "K": shapes[weights][1]}

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from onnx import numpy_helper
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxscript.optimizer import remove_unused_nodes
 
 from ctp_ros.learning.four_bits import to_four_bits
 
@@ -23,14 +25,23 @@ _DENSE = re.compile(r"(trunk|head\.network|^backbone)\.(blocks|layers)\b")
 _PRODUCTS = ("Gemm", "MatMul")
 
 
+def fold_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The exporter leaves some weights behind a Transpose, where they look like activations."""
+    graph = model.graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in list(graph.node):
+        if node.op_type == "Transpose" and node.input[0] in stored:
+            order = next((each.ints for each in node.attribute if each.name == "perm"), None)
+            turned = numpy_helper.to_array(stored[node.input[0]]).transpose(order and tuple(order))
+            graph.initializer.append(numpy_helper.from_array(turned, node.output[0]))
+            graph.node.remove(node)
+    remove_unused_nodes(model)
+    return model
+
+
 def large_layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     """Products with weights, and what lies between an image encoder's convolutions."""
     weights = {tensor.name for tensor in model.graph.initializer}
-    weights |= {
-        node.output[0]
-        for node in model.graph.node
-        if node.op_type == "Transpose" and node.input[0] in weights
-    }
 
     def is_large(node: onnx.NodeProto) -> bool:
         convolutional = bool(_CONVOLUTIONAL.search(node.name))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from ctp_ros.learning.reduction import imitate_fp16, to_int4
+from ctp_ros.learning.reduction import fold_transposes, imitate_fp16, to_int4
 from ctp_ros.runtime.providers import ort
 
 
@@ -39,8 +39,8 @@ def test_int4_is_within_half_a_step_of_each_weight(form, inputs):
     tensors = [numpy_helper.from_array(each, name) for name, each in constants.items()]
     graph = helper.make_graph(nodes, "shared", [x], [y, z], tensors)
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
-    reduced = to_int4(model, [])
-    assert "w" not in [tensor.name for tensor in reduced.graph.initializer]
+    reduced = to_int4(fold_transposes(model), [])
+    assert not {"w", "turned"} & {tensor.name for tensor in reduced.graph.initializer}
     session = ort.InferenceSession(reduced.SerializeToString())
     half_step = np.ptp(np.c_[rows, np.zeros(7)], axis=1) / 30
     for result in session.run(None, {"x": np.eye(inputs, dtype=np.float32)}):
