@@ -15,6 +15,7 @@ def summarise_model(contract: Contract) -> dict[str, Any]:
     return {
         "kind": "model",
         "parameters": contract.parameters,
+        "precision": contract.precision,
         "peaks": contract.num_peaks,
         "rate": contract.rate,
         "replan_rate": contract.replan_rate,
@@ -23,6 +24,7 @@ def summarise_model(contract: Contract) -> dict[str, Any]:
         "chunk_seconds": contract.duration,
         "state": rounded(state),
         "action": rounded(action),
+        "start": rounded({channel.name: channel.start for channel in contract.state}),
         "units": {name: unit for name, unit in units.items() if unit},
         "cameras": {camera.name: f"{camera.width}x{camera.height}" for camera in contract.cameras},
         **({"language": _language(contract.language)} if contract.language else {}),

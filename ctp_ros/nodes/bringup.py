@@ -82,6 +82,11 @@ def plan_launch(arguments: Arguments) -> Graph:
         control = shared | _controller(arguments, robot)
         programs.append(Program("controller_node", control, large_images=False))
         if not task and any(camera.realsense for camera in robot.cameras.values()):
+            if not find_spec("pyrealsense2"):
+                raise CtpError(
+                    "The robot file has a RealSense. Install ctp_ros with the extra 'realsense', "
+                    "or run: ./run uv pip install pyrealsense2"
+                )
             programs.append(Program("realsense_node", {"robot": arguments.robot}))
     if arguments.side != "robot":
         programs.append(Program("policy_node", shared | _policy(arguments, task, robot)))

@@ -1,3 +1,5 @@
+import sys
+
 import msgspec
 import onnx
 import pytest
@@ -57,12 +59,15 @@ def test_arguments_reach_their_nodes(model):
     assert found["ctp"].needed == "never"
 
 
-def test_each_machine_starts_its_side(real, tmp_path):
+def test_each_machine_starts_its_side(real, tmp_path, monkeypatch):
     robot = msgspec.to_builtins(load_robot(real["robot"]))
     robot["cameras"]["top"]["realsense"] = {"serial": "1"}
     path = str(write_robot(tmp_path / "realsense.yaml", robot))
     assert programs(robot=path, side="robot").keys() == {"controller_node", "realsense_node"}
     assert programs(robot=path, model=real["model"], side="policy").keys() == {"policy_node"}
+    monkeypatch.setitem(sys.modules, "pyrealsense2", None)
+    with pytest.raises(CtpError, match="extra 'realsense'"):
+        programs(robot=path, side="robot")
 
 
 @pytest.mark.parametrize(
