@@ -3,13 +3,12 @@
 import argparse
 import json
 import sys
-from contextlib import redirect_stdout
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import asdict
-from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.rows import Options, Row
+from benchmarks.rows import Row, measure
 from ctp_ros.core.errors import CtpError
 
 
@@ -33,13 +32,13 @@ def main() -> None:
     rows, failed = [], False
     for name in [arguments.name] if arguments.name else names:
         print(f"Running {name}", file=sys.stderr)
-        try:
-            with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-                options = Options(arguments.data, Path(scratch))
-                rows += import_module(f"benchmarks.{name}").run(options)
-        except CtpError as error:
-            print(f"{name}: {error}", file=sys.stderr)
-            failed = True
+        # A process each, so that none inherits another's threads, libraries or DDS settings.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            try:
+                rows += pool.submit(measure, name, arguments.data).result()
+            except (CtpError, BrokenExecutor) as error:
+                print(f"{name}: {error}", file=sys.stderr)
+                failed = True
     if arguments.json:
         print(json.dumps([asdict(row) for row in rows], indent=2))
     else:

@@ -1,10 +1,14 @@
 """What every benchmark takes and gives."""
 
+import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class Row:
     baseline: float | None = None
     speedup: float | None = None
     target: str = ""
+
+
+def measure(name: str, data: Path | None) -> list[Row]:
+    with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+        return import_module(f"benchmarks.{name}").run(Options(data, Path(scratch)))
 
 
 def median_ms(call: Callable[[], object], repeats: int) -> float:
