@@ -21,6 +21,8 @@ LONGEST_SLEEP = 0.01
 # Reading and computing take a varying time. Commands go out this long after a tick is due, or half
 # a period if that is less, so that they are evenly spaced.
 HOLD = 0.002
+# A sleep ends up to this much late, so the last of a hold is spent awake.
+SPIN = 1e-4
 # Below ros2_control's 50 and the kernel's interrupt threads.
 PRIORITY = 20
 
@@ -69,8 +71,10 @@ class Loop:
 
     def hold(self) -> None:
         """Waits, within a tick, for the moment to send its command."""
-        if (left := self._release - time.monotonic()) > 0:
+        if (left := self._release - SPIN - time.monotonic()) > 0:
             time.sleep(left)
+        while time.monotonic() < self._release:
+            pass
 
     def _run(self) -> None:
         until = time.monotonic() + BURST
