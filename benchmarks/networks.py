@@ -14,6 +14,7 @@ from ctp_ros.learning.batches import Batch, graph_inputs
 from ctp_ros.learning.config import PolicyConfig
 from ctp_ros.learning.export import export_policy
 from ctp_ros.learning.policy import Policy
+from ctp_ros.nodes.process import keep_freed_memory
 from ctp_ros.runtime.session import Session
 from ctp_ros.runtime.stages import time_stages
 
@@ -53,6 +54,7 @@ def our_stages(model: Path | str) -> dict[str, float]:
 @torch.inference_mode()
 def eager_ms(contract: Contract, config: PolicyConfig, repeats: int) -> float:
     """The network alone in PyTorch, at its best threads and precision, channels last."""
+    keep_freed_memory()
     policy = Policy(contract, config).eval().to(memory_format=torch.channels_last)
     inputs, times = graph_inputs(made_up_batch(contract), contract), []
     for threads in THREADS:
