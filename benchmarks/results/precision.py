@@ -1,5 +1,6 @@
 """The shipped models in fp16, int8 and int4: the accuracy gate, and success in closed loop."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -52,7 +53,8 @@ def tables(store: Store, data: Path) -> Iterator[tuple[str, str]]:
             try:
                 rise, drift, changed = reduce(full.path, precision, corpus, out).values()
                 cells = f"{rise:+.1%}", f"{drift:.4f}", f"{changed:.1%}"
-            except CtpError:
+            except CtpError as error:
+                print(f"{name}: {error}", file=sys.stderr)
                 out, cells = None, ("refused", "", "")
             models.append(out)
             gates.append((f"`{name}`", precision, *cells))
