@@ -1,4 +1,7 @@
-"""Stores products' weights in four bits, in the layout of onnxruntime's MatMulNBits."""
+"""Stores products' weights in four bits, in the layout of onnxruntime's MatMulNBits.
+
+onnxruntime's own quantiser skips Gemm nodes, and importing it turns on every library's info log.
+"""
 
 from collections.abc import Collection
 from typing import Any
